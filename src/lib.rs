@@ -1,7 +1,7 @@
 //! Slipway builds Kubernetes clusters and keeps them in their declared shape.
 //!
 //! Imports point one way: `resources` -> domains -> `clients`, and `resources` -> `plugin`.
-//! Every layer may use [`types`], [`owner`] and [`wait`].
+//! Every layer may use [`types`], [`json`], [`owner`] and [`wait`].
 //!
 //! An error's first line is its summary, and the lines after it say what was seen and what to do.
 
@@ -12,6 +12,7 @@ pub mod addon;
 pub mod clients;
 pub mod cluster;
 pub mod hypervisor;
+pub mod json;
 pub mod node;
 pub mod owner;
 pub mod pki;

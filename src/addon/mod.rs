@@ -45,6 +45,7 @@ use crate::{
         kubernetes::{Connection, Objects, Served},
         ssh::Ssh,
     },
+    json::{items, text},
     owner::{self, Mark},
     wait::Deadline,
 };
@@ -170,16 +171,6 @@ async fn concurrently<T, E>(work: Vec<impl Future<Output = Result<T, E>>>) -> Re
 /// Short, since it only has to tell a thing from its own earlier versions.
 fn digest(bytes: impl AsRef<[u8]>) -> String {
     owner::sha256(bytes)[..16].to_owned()
-}
-
-/// The string at a JSON pointer, or an empty one.
-fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
-    object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
-}
-
-/// The array at a JSON pointer, or an empty one.
-fn items<'a>(object: &'a Value, pointer: &str) -> &'a [Value] {
-    object.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
 /// The first few of `names`, and how many more there are.

@@ -5,6 +5,7 @@ use std::fmt;
 use serde_json::Value;
 
 use super::{Error, manifest, text};
+use crate::json::merge;
 
 /// Picks objects by what a manifest says of them. What is left out matches anything.
 #[derive(Clone, Debug, PartialEq)]
@@ -72,35 +73,11 @@ impl Patch {
                     serde_json::from_value(self.change.clone()).map_err(|error| refuse(error.to_string()))?;
                 json_patch::patch(object, &steps).map_err(|error| refuse(error.to_string()))?;
             } else {
-                merge(object, &self.change);
+                merge(object, &self.change, |item| item["name"].as_str());
             }
             manifest::check(object).map_err(|problem| refuse(format!("The result {problem}.")))?;
         }
         Ok(())
-    }
-}
-
-fn merge(target: &mut Value, change: &Value) {
-    let are_named = |items: &[Value]| !items.is_empty() && items.iter().all(|item| item["name"].is_string());
-    match (&mut *target, change) {
-        (Value::Object(fields), Value::Object(changes)) => {
-            for (name, change) in changes {
-                if change.is_null() {
-                    fields.remove(name);
-                } else {
-                    merge(fields.entry(name).or_insert(Value::Null), change);
-                }
-            }
-        }
-        (Value::Array(items), Value::Array(changes)) if are_named(items) && are_named(changes) => {
-            for change in changes {
-                match items.iter_mut().find(|item| item["name"] == change["name"]) {
-                    Some(item) => merge(item, change),
-                    None => items.push(change.clone()),
-                }
-            }
-        }
-        _ => json_patch::merge(target, change),
     }
 }
 

@@ -7,13 +7,10 @@ use http::Method;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{
-    Error,
-    objects::{claim, data, id_of, is_owned, owned, remove},
-};
+use super::Error;
 use crate::{
-    clients::kubernetes::{Key, Kind, Objects, mark_of, uid_of},
-    owner::{Mark, Phase},
+    clients::kubernetes::{Key, Kind, Objects, id_of, is_owned, secret_entry, uid_of},
+    owner::Mark,
     types::Secret,
     wait::Look,
 };
@@ -127,9 +124,9 @@ impl AccountToken {
         }
         let account = match self.existing_account {
             Some(_) => objects.get(&self.account()).await?.ok_or_else(|| Error::Missing(self.account().into()))?,
-            None => claim(objects, self.account(), json!({}), mark).await?,
+            None => objects.make(&self.account(), json!({}), mark).await?,
         };
-        let mut secret = owned(objects, &self.secret(), &mark.id).await?;
+        let mut secret = objects.owned(&self.secret(), &mark.id).await?;
         // Neither the type nor the account of a Secret can change.
         if let Some(unfit) = secret.take_if(|secret| !self.fits(secret, &account)) {
             objects.delete(&self.secret(), uid_of(&unfit)).await?;
@@ -137,12 +134,12 @@ impl AccountToken {
         if secret.is_none() {
             let annotations = json!({ ACCOUNT_NAME: self.account_name(), ACCOUNT_UID: uid_of(&account) });
             let secret = json!({ "type": self.secret_type(), "metadata": { "annotations": annotations } });
-            claim(objects, self.secret(), secret, mark).await?;
+            objects.make(&self.secret(), secret, mark).await?;
         }
         for role in &self.cluster_roles {
             let reference = json!({ "apiGroup": RBAC, "kind": "ClusterRole", "name": role });
             let binding = json!({ "roleRef": reference, "subjects": self.subjects() });
-            claim(objects, self.binding(role), binding, mark).await?;
+            objects.make(&self.binding(role), binding, mark).await?;
         }
         Ok(())
     }
@@ -154,10 +151,12 @@ impl AccountToken {
     async fn await_token(&self, objects: &Objects) -> Result<Granted, Error> {
         let look = || async {
             let secret = objects.get(&self.secret()).await?.ok_or_else(|| Error::Missing(self.secret().into()))?;
-            Ok(match data(&secret, "token") {
-                Some(token) => {
-                    Look::Done(Granted { token: token.into(), expires_at: None, ca_pem: data(&secret, "ca.crt") })
-                }
+            Ok(match secret_entry(&secret, "token") {
+                Some(token) => Look::Done(Granted {
+                    token: token.into(),
+                    expires_at: None,
+                    ca_pem: secret_entry(&secret, "ca.crt"),
+                }),
                 None => Look::NotYet("it is empty. Check that kube-controller-manager is running.".into()),
             })
         };
@@ -179,9 +178,8 @@ impl AccountToken {
     /// Records on its objects that their creation has succeeded.
     pub async fn complete(&self, objects: &Objects, mark: &Mark) -> Result<(), Error> {
         for key in self.keys() {
-            let is_unfinished = |object: &Value| mark_of(object).is_some_and(|found| found.phase == Phase::Creating);
-            if let Some(object) = owned(objects, &key, &mark.id).await?.filter(is_unfinished) {
-                objects.set_mark(&key, uid_of(&object), &mark.completed()).await?;
+            if let Some(object) = objects.owned(&key, &mark.id).await? {
+                objects.complete(&key, &object).await?;
             }
         }
         Ok(())
@@ -190,8 +188,7 @@ impl AccountToken {
     /// Looks at its objects, and at whether they still stand behind `token`.
     pub async fn observe(&self, objects: &Objects, id: &str, token: Option<&Secret>) -> Result<Standing, Error> {
         let (secret, account) = (self.secret(), self.account());
-        let (found, holder) =
-            tokio::try_join!(owned(objects, &secret, id), async { Ok(objects.get(&account).await?) })?;
+        let (found, holder) = tokio::try_join!(objects.owned(&secret, id), objects.get(&account))?;
         let holder = holder.filter(|holder| self.existing_account.is_some() || is_owned(holder, id));
         let mut exists = found.is_some() || (holder.is_some() && self.existing_account.is_none());
 
@@ -206,7 +203,7 @@ impl AccountToken {
         let is_honoured = revocation.is_none();
         let mut drift = Vec::from_iter(revocation);
         for key in self.cluster_roles.iter().map(|role| self.binding(role)) {
-            let binding = owned(objects, &key, id).await?;
+            let binding = objects.owned(&key, id).await?;
             exists |= binding.is_some();
             match binding {
                 None => drift.push(format!("{key} was deleted")),
@@ -220,7 +217,7 @@ impl AccountToken {
     /// Takes away roles that it had before.
     pub async fn unbind(&self, objects: &Objects, id: &str, roles: &BTreeSet<String>) -> Result<(), Error> {
         for role in roles {
-            remove(objects, &self.binding(role), id).await?;
+            objects.remove(&self.binding(role), id).await?;
         }
         Ok(())
     }
@@ -228,7 +225,7 @@ impl AccountToken {
     /// Deletes its objects. An API server remembers a token that it has accepted for ten seconds more.
     pub async fn revoke(&self, objects: &Objects, id: &str) -> Result<(), Error> {
         for key in self.keys() {
-            remove(objects, &key, id).await?;
+            objects.remove(&key, id).await?;
         }
         Ok(())
     }
@@ -240,14 +237,14 @@ impl AccountToken {
         let account = secret["metadata"]["annotations"][ACCOUNT_NAME].as_str();
         let account = account.ok_or_else(|| Error::Failed(format!("{} is not an account's token", found.secret())))?;
         let id = id_of(&secret);
-        if account == name && owned(objects, &found.account(), &id).await?.is_some() {
+        if account == name && objects.owned(&found.account(), &id).await?.is_some() {
             let bindings = objects.list(&BINDING, None, "").await?;
             let roles = bindings.iter().filter(|it| is_owned(it, &id)).filter_map(|it| it["roleRef"]["name"].as_str());
             found.cluster_roles = roles.map(str::to_owned).collect();
         } else {
             found.existing_account = Some(account.to_owned());
         }
-        Ok((found, id, data(&secret, "token").map(Secret::from)))
+        Ok((found, id, secret_entry(&secret, "token").map(Secret::from)))
     }
 }
 
@@ -256,5 +253,5 @@ fn stands_behind(secret: &Value, token: &Secret) -> bool {
     let payload = token.expose().split('.').nth(1).and_then(|part| BASE64_URL_SAFE_NO_PAD.decode(part).ok());
     let claims: Value = payload.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
     claims["kubernetes.io"]["secret"]["uid"] == uid_of(secret)
-        || data(secret, "token").is_some_and(|held| held == token.expose())
+        || secret_entry(secret, "token").is_some_and(|held| held == token.expose())
 }

@@ -6,12 +6,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{
-    Error,
-    objects::{claim, data, id_of, owned, remove},
-};
+use super::Error;
 use crate::{
-    clients::kubernetes::{Key, Kind, Objects, marked, uid_of},
+    clients::kubernetes::{Key, Kind, Objects, id_of, marked, secret_entry, uid_of},
     owner::{Mark, random, sha256},
     types::Secret,
 };
@@ -74,12 +71,12 @@ impl BootstrapToken {
         let entries = self.entries().into_iter().chain([("description", self.name.clone())]);
         let entries: Value = entries.map(|(name, value)| (name, BASE64_STANDARD.encode(value))).collect();
         let (key, mut secret) = (Self::key(&self.name), json!({ "type": TYPE, "data": entries }));
-        match owned(objects, &key, &mark.id).await? {
+        match objects.owned(&key, &mark.id).await? {
             Some(found) => {
                 secret["metadata"]["uid"] = uid_of(&found).into();
                 objects.apply(&key, marked(secret, mark)).await?
             }
-            None => claim(objects, key, secret, mark).await?,
+            None => objects.make(&key, secret, mark).await?,
         };
         Ok(())
     }
@@ -87,22 +84,22 @@ impl BootstrapToken {
     /// What [`publish`](Self::publish) would put right, or none if its Secret is gone.
     pub async fn observe(&self, objects: &Objects, id: &str) -> Result<Option<Vec<String>>, Error> {
         let key = Self::key(&self.name);
-        Ok(owned(objects, &key, id).await?.map(|secret| {
-            let differs = |(name, value): &(&str, String)| data(&secret, name).unwrap_or_default() != *value;
+        Ok(objects.owned(&key, id).await?.map(|secret| {
+            let differs = |(name, value): &(&str, String)| secret_entry(&secret, name).unwrap_or_default() != *value;
             self.entries().into_iter().filter(differs).map(|(name, _)| format!("{name} in {key} was changed")).collect()
         }))
     }
 
     /// Deletes the Secret of the token with this name.
     pub async fn revoke(objects: &Objects, name: &str, id: &str) -> Result<(), Error> {
-        remove(objects, &Self::key(name), id).await
+        Ok(objects.remove(&Self::key(name), id).await?)
     }
 
     /// The token that the cluster has under this name, and its id.
     pub async fn find(objects: &Objects, name: &str) -> Result<(Self, String), Error> {
         let secret = objects.get(&Self::key(name)).await?.filter(|secret| secret["type"] == TYPE);
         let secret = secret.ok_or_else(|| Error::Missing(Self::key(name).into()))?;
-        let entry = |name| data(&secret, name).unwrap_or_default();
+        let entry = |name| secret_entry(&secret, name).unwrap_or_default();
         let token = Self {
             name: name.to_owned(),
             secret: entry("token-secret").into(),

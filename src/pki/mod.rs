@@ -9,7 +9,6 @@ mod invitation;
 mod key;
 mod lifetime;
 mod names;
-mod objects;
 mod signing_request;
 
 pub use account_token::{AccountToken, Expiry, Granted, Standing};
@@ -36,9 +35,6 @@ pub enum Error {
     /// The key cannot be read or used.
     #[error("cannot use the key: {0}")]
     Key(#[from] rcgen::Error),
-    /// The name of an object belongs to somebody else.
-    #[error("{0} already exists")]
-    Taken(Box<kubernetes::Key>),
     /// An object that is needed is not there.
     #[error("{0} does not exist")]
     Missing(Box<kubernetes::Key>),

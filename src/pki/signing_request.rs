@@ -7,7 +7,7 @@ use http::Method;
 use rcgen::CertificateParams;
 use serde_json::json;
 
-use super::{Error, Issued, Key, Subject, key::armour, names, objects::claim};
+use super::{Error, Issued, Key, Subject, key::armour, names};
 use crate::{
     clients::kubernetes::{self, Kind, MANAGER, Objects, condition, uid_of},
     owner::Mark,
@@ -34,7 +34,7 @@ pub async fn issue_in_cluster(objects: &Objects, subject: &Subject, lifetime: Du
 
     let mark = Mark::new(String::new());
     let name = REQUEST.named(format_args!("slipway-{}", mark.id));
-    let request = claim(objects, name.clone(), request, &mark).await?;
+    let request = objects.make(&name, request, &mark).await?;
     let certificate = approve(objects, &name).await;
     // If this fails, the cluster clears the request away within a day.
     drop(objects.delete(&name, uid_of(&request)).await);

@@ -13,6 +13,7 @@ use super::{
     timeouts::Timeouts,
 };
 use crate::{
+    clients::kubernetes::Error::Taken,
     owner::{Mark, sha256},
     pki::{self, BootstrapToken, Invitation},
     plugin::{self, Attr, Attributes, Call, Diagnostic, Diagnostics, Plan, Resource},
@@ -153,7 +154,7 @@ fn fingerprint(token: &BootstrapToken) -> String {
 
 fn explained(error: pki::Error, token: &BootstrapToken) -> Diagnostic {
     match error {
-        pki::Error::Taken(_) => {
+        pki::Error::Kubernetes(Taken(_)) => {
             failure(error).detail(format!("Choose another name, or import that token with the id {:?}.", token.name))
         }
         _ => failure(error),
@@ -195,7 +196,7 @@ impl Resource for Model {
             Self { id: mark.id.clone().into(), cluster_uid: uid.into(), ..planned }.inviting(&token, invitation);
 
         let outcome = token.publish(&objects, &mark).await;
-        if !matches!(outcome, Err(pki::Error::Taken(_))) {
+        if !matches!(outcome, Err(pki::Error::Kubernetes(Taken(_)))) {
             call.checkpoint(state.clone());
         }
         outcome.map_err(|error| explained(error, &token))?;

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 
 use super::{
     Slipway,
-    authorities::{Ca, certificate, either, invalid, only_one},
+    arguments::{either, invalid, only_one},
+    authorities::{Ca, certificate},
     connection::Connection,
     credentials::{self, Principal, Signer},
     scalars::San,

@@ -4,13 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::{
-    authorities::{Ca, invalid},
-    connection::Cluster,
-    failure,
-    scalars::word,
-    timeouts::duration,
-};
+use super::{arguments::invalid, authorities::Ca, connection::Cluster, failure, scalars::word, timeouts::duration};
 use crate::{
     clients::kubernetes::Server,
     pki::{self, Authority, Issued, Lifetime, SHORTEST_VALIDITY, Subject},

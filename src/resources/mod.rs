@@ -1,6 +1,7 @@
 //! The provider as HCL shows it: a file or folder for each type, and for each argument that types share.
 
 mod addon;
+mod arguments;
 mod authorities;
 mod bootstrap_token;
 mod client_certificate;

@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use super::{
     Slipway,
-    authorities::{either, invalid, only_one},
+    arguments::{either, invalid, only_one},
     credentials, failure,
     host::{Host, Identity, OnHost, Visit},
     scalars::word,

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     Slipway,
-    authorities::invalid,
+    arguments::invalid,
     connection::{Cluster, Connection},
     credentials::{self, Principal},
     failure,
@@ -14,7 +14,7 @@ use super::{
     timeouts::Timeouts,
 };
 use crate::{
-    clients::kubernetes::{Kind, Kubeconfig, Server},
+    clients::kubernetes::{Error::Taken, Kind, Kubeconfig, Server},
     owner::{Mark, sha256},
     pki::{self, AccountToken, Expiry},
     plugin::{Attr, Attributes, Call, Diagnostic, Diagnostics, Path, Plan, Resource},
@@ -150,10 +150,10 @@ impl Model {
 fn explained(error: pki::Error, token: &AccountToken) -> Diagnostic {
     let import = format!("import its token with the id \"{}/{}\"", token.namespace, token.name);
     let advice = match &error {
-        pki::Error::Taken(key) if key.kind == Kind::SERVICE_ACCOUNT => {
+        pki::Error::Kubernetes(Taken(key)) if key.kind == Kind::SERVICE_ACCOUNT => {
             format!("Name it in service_account to use it as it is, choose another name, or {import}.")
         }
-        pki::Error::Taken(_) => format!("Choose another name, or {import}."),
+        pki::Error::Kubernetes(Taken(_)) => format!("Choose another name, or {import}."),
         pki::Error::Missing(_) => "Check the name, and that this resource depends on whatever makes it.".into(),
         _ => return failure(error),
     };
@@ -212,7 +212,7 @@ impl Resource for Model {
             Ok(done) => Ok(done),
             Err(error) => {
                 // After a refusal nothing is left to resume, and a tainted resource would be in the way of an import.
-                let is_refusal = matches!(error, pki::Error::Taken(_) | pki::Error::Missing(_));
+                let is_refusal = matches!(error, pki::Error::Kubernetes(Taken(_)) | pki::Error::Missing(_));
                 if !is_refusal || token.revoke(&cluster.objects, &mark.id).await.is_err() {
                     call.checkpoint(begun);
                 }

@@ -1,6 +1,7 @@
 //! Values that users write, parsed at the edge. Two spellings of one value compare equal.
 
 mod bytes;
+mod choice;
 mod duration;
 mod names;
 mod network;
@@ -9,6 +10,7 @@ mod text;
 mod version;
 
 pub use bytes::Quantity;
+pub(crate) use choice::choice;
 pub use duration::Span;
 pub use names::{DnsLabel, DnsName, Host, LabelKey, LabelValue};
 pub use network::{Cidr, Endpoint, MacAddress};

@@ -7,7 +7,7 @@ use kube::{
 use rustls::AlertDescription;
 use tower::BoxError;
 
-use super::kubeconfig::complaint;
+use super::{Key, kubeconfig::complaint};
 use crate::{
     clients::{causes, explain, ssh},
     wait::GaveUp,
@@ -54,6 +54,10 @@ pub enum Error {
     /// Any other error that the server answered with.
     #[error("The Kubernetes API server answered with error {}\n{}", .0.code, .0.message)]
     Api(Box<Status>),
+
+    /// The name of an object belongs to somebody else.
+    #[error("{0} already exists")]
+    Taken(Box<Key>),
 
     /// A request could not be built, or its answer not understood.
     #[error("A request to the Kubernetes API server failed\n{0}")]

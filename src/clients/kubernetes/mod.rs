@@ -26,8 +26,8 @@ pub use self::{
     handover::Handover,
     key::{Key, Kind},
     kubeconfig::Kubeconfig,
-    objects::{MANAGER, Objects, condition, uid_of},
-    ownership::{Claim, NO_VERSION, mark_of, marked},
+    objects::{MANAGER, Objects, condition, is_dying, secret_entry, uid_of},
+    ownership::{Claim, NO_VERSION, id_of, is_owned, is_unfinished, mark_of, marked},
     server::Server,
 };
 

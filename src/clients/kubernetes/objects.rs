@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{Method, Request, header};
 use serde_json::{Value, json};
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use super::{Error, Key, Kind, Kubernetes, key::segment};
 use crate::wait::{Deadline, Look};
@@ -37,6 +39,11 @@ impl Objects {
     /// The same objects, of which the server sends only `metadata`. It is not for [`edit`](Self::edit).
     pub fn metadata_only(&self) -> Self {
         Self { accept: METADATA, ..self.clone() }
+    }
+
+    /// The same objects for a few seconds more, even after a timeout or Ctrl-C, to say why a wait failed.
+    pub fn for_evidence(&self) -> Self {
+        Self { deadline: Deadline::new(Duration::from_secs(5), CancellationToken::new()), ..self.clone() }
     }
 
     /// The client underneath.
@@ -146,7 +153,7 @@ impl Objects {
             }
         };
         let answer = self.deadline.until("the Kubernetes API server", attempt).await?;
-        serde_json::from_str(&answer)
+        serde_json::from_str(if answer.is_empty() { "null" } else { &answer })
             .map_err(|_| Error::Unexpected(format!("The answer to {method} {path} is not JSON.")))
     }
 }
@@ -154,6 +161,16 @@ impl Objects {
 /// The UID of an object that the server sent.
 pub fn uid_of(object: &Value) -> &str {
     object["metadata"]["uid"].as_str().unwrap_or_default()
+}
+
+/// Whether an object's deletion has begun.
+pub fn is_dying(object: &Value) -> bool {
+    !object["metadata"]["deletionTimestamp"].is_null()
+}
+
+/// An entry of a Secret.
+pub fn secret_entry(secret: &Value, name: &str) -> Option<String> {
+    String::from_utf8(BASE64_STANDARD.decode(secret["data"][name].as_str()?).ok()?).ok()
 }
 
 /// The entry of `status.conditions` with this type.

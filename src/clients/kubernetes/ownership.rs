@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Error, Key, Objects, uid_of};
-use crate::owner::Mark;
+use crate::owner::{Mark, Phase};
 
 const ANNOTATION: &str = "slipway/owner";
 
@@ -22,6 +22,21 @@ pub enum Claim {
 /// The mark that an object carries.
 pub fn mark_of(object: &Value) -> Option<Mark> {
     serde_json::from_str(object["metadata"]["annotations"][ANNOTATION].as_str()?).ok()
+}
+
+/// The id by which a resource knows an object: that of its owner mark, or else its UID.
+pub fn id_of(object: &Value) -> String {
+    mark_of(object).map_or_else(|| uid_of(object).to_owned(), |mark| mark.id)
+}
+
+/// Whether the object has `id` in its mark, or has it as its UID, as an imported one does.
+pub fn is_owned(object: &Value, id: &str) -> bool {
+    uid_of(object) == id || mark_of(object).is_some_and(|mark| mark.id == id)
+}
+
+/// Whether the creation that made the object has yet to succeed.
+pub fn is_unfinished(object: &Value) -> bool {
+    mark_of(object).is_some_and(|mark| mark.phase == Phase::Creating)
 }
 
 /// `object` with a mark. An apply without one removes it.
@@ -55,6 +70,36 @@ impl Objects {
                 None => ("resourceVersion", NO_VERSION.to_owned()),
             };
         }
+    }
+
+    /// The same as [`claim`](Self::claim), with an error for a name that is taken.
+    pub async fn make(&self, key: &Key, object: Value, mark: &Mark) -> Result<Value, Error> {
+        match self.claim(key, object, mark).await? {
+            Claim::Ours(object) => Ok(object),
+            Claim::Taken(_) => Err(Error::Taken(key.clone().into())),
+        }
+    }
+
+    /// The object, if it is that of the resource with this id.
+    pub async fn owned(&self, key: &Key, id: &str) -> Result<Option<Value>, Error> {
+        Ok(self.get(key).await?.filter(|object| is_owned(object, id)))
+    }
+
+    /// Records on an object that the server sent that its creation has succeeded, unless it says so already.
+    pub async fn complete(&self, key: &Key, object: &Value) -> Result<(), Error> {
+        match mark_of(object).filter(|mark| mark.phase == Phase::Creating) {
+            Some(mark) => self.set_mark(key, uid_of(object), &mark.completed()).await.map(drop),
+            None => Ok(()),
+        }
+    }
+
+    /// Deletes the object if it is that of the resource with this id, and waits until it is gone.
+    pub async fn remove(&self, key: &Key, id: &str) -> Result<(), Error> {
+        if let Some(object) = self.owned(key, id).await? {
+            self.delete(key, uid_of(&object)).await?;
+            self.await_gone(key, uid_of(&object)).await?;
+        }
+        Ok(())
     }
 
     /// Changes only the mark of the object with this UID.

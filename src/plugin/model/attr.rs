@@ -1,5 +1,7 @@
 //! The three states of an attribute.
 
+use std::str::FromStr;
+
 use super::{Decoder, Typed};
 use crate::plugin::{Type, Value};
 
@@ -67,6 +69,13 @@ impl<T> Attr<T> {
         matches!(self, Self::Known(_))
     }
 
+    /// Sets it if the plan left it open.
+    pub fn decide(&mut self, value: Self) {
+        if self.is_unknown() {
+            *self = value;
+        }
+    }
+
     /// Borrows the value.
     pub fn as_ref(&self) -> Attr<&T> {
         match self {
@@ -88,6 +97,41 @@ impl<T> Attr<T> {
             Self::Unknown => Attr::Unknown,
             Self::Known(value) => next(value),
         }
+    }
+}
+
+impl<T: Clone + Default> Attr<T> {
+    /// A copy of the value, or else the empty one: for a flag, whether it is true.
+    pub fn or_default(&self) -> T {
+        self.cloned().unwrap_or_default()
+    }
+}
+
+impl<T: Default + PartialEq> Attr<T> {
+    /// Null for the empty value, as in a configuration that leaves the argument out.
+    pub fn unless_empty(value: T) -> Self {
+        if value == T::default() { Self::Null } else { Self::Known(value) }
+    }
+}
+
+impl<T: ToString> Attr<T> {
+    /// The usual spelling of the value, if it is known.
+    pub fn spelled(&self) -> Option<String> {
+        self.known().map(T::to_string)
+    }
+}
+
+impl<T: FromStr> Attr<T> {
+    /// Known if there is a text and it parses, otherwise null.
+    pub fn parse(text: Option<impl AsRef<str>>) -> Self {
+        Self::from_option(text.and_then(|text| text.as_ref().parse().ok()))
+    }
+}
+
+impl<T> Attr<Vec<T>> {
+    /// The elements, of which there are none unless the list is known.
+    pub fn each(&self) -> &[T] {
+        self.known().map_or(&[], Vec::as_slice)
     }
 }
 

@@ -6,7 +6,7 @@ mod validate;
 pub mod work;
 
 use self::{
-    model::{Model, each, spelled},
+    model::Model,
     work::{Work, has_drift, unfinished},
 };
 use super::{
@@ -67,7 +67,7 @@ impl Resource for Addon {
         let (deadline, state) = (call.deadline(&state.timeouts, |timeouts| timeouts.delete), &state);
         let remove =
             |cluster| async move { work(call, cluster, state).installation.remove(&Byproducts::default()).await };
-        let what = format!("The add-on {}", spelled(&state.name).unwrap_or_default());
+        let what = format!("The add-on {}", state.name.spelled().unwrap_or_default());
         call.remove(&state.kubernetes, &state.cluster_uid, &deadline, what, remove).await
     }
 
@@ -98,7 +98,7 @@ const IMPORT: &str = "The id is NAME for an add-on that Slipway installed, and N
     over other objects, list their manifests and set adopt = true.";
 
 fn work<'a>(call: &'a Call<Addon>, cluster: Cluster, model: &Model) -> Work<'a, Addon> {
-    Work::new(call, cluster, spelled(&model.name).unwrap_or_default(), &model.id)
+    Work::new(call, cluster, model.name.spelled().unwrap_or_default(), &model.id)
 }
 
 async fn converge(
@@ -114,7 +114,7 @@ async fn converge(
         return Ok(Model { id, cluster_uid, object_count, ..planned });
     };
     let (namespace, name) =
-        (spelled(&planned.namespace).unwrap_or_default(), spelled(&planned.name).unwrap_or_default());
+        (planned.namespace.spelled().unwrap_or_default(), planned.name.spelled().unwrap_or_default());
     if work.installation.has_begun() {
         // Until the work is done the previous arguments stand, so that the next plan still has it to do.
         let ((id, object_count), Model { kubernetes, timeouts, .. }) = (work.keep(), planned.clone());
@@ -131,6 +131,6 @@ async fn converge(
 async fn install(installation: &Installation, planned: &Model) -> Result<(), Error> {
     let mut addon = planned.addon();
     addon.objects = installation.load(&planned.sources()).await?;
-    each(&planned.patches).iter().try_for_each(|patch| patch.parsed().apply(&mut addon.objects))?;
+    planned.patches.each().iter().try_for_each(|patch| patch.parsed().apply(&mut addon.objects))?;
     installation.converge(&addon).await
 }

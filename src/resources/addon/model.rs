@@ -180,16 +180,6 @@ pub struct WaitFor {
     pub value: Attr<String>,
 }
 
-/// The text of an attribute, if it has one.
-pub fn spelled(attribute: &Attr<impl ToString>) -> Option<String> {
-    attribute.known().map(ToString::to_string)
-}
-
-/// The elements of a list that may be null.
-pub fn each<T>(list: &Attr<Vec<T>>) -> &[T] {
-    list.known().map_or(&[], Vec::as_slice)
-}
-
 impl Model {
     /// The arguments that say what is to be in the cluster.
     pub fn contents(&self) -> Self {
@@ -203,11 +193,11 @@ impl Model {
             (_, Some(path)) => Source::File(path.expanded(), manifest.checksum.cloned()),
             _ => Source::Text {
                 name: format!("manifests[{index}].content"),
-                text: spelled(&manifest.content).unwrap_or_default(),
+                text: manifest.content.spelled().unwrap_or_default(),
             },
         };
-        let hidden = spelled(&self.manifests_wo).map(|text| Source::Text { name: "manifests_wo".into(), text });
-        each(&self.manifests).iter().enumerate().map(source).chain(hidden).collect()
+        let hidden = self.manifests_wo.spelled().map(|text| Source::Text { name: "manifests_wo".into(), text });
+        self.manifests.each().iter().enumerate().map(source).chain(hidden).collect()
     }
 
     /// All but the objects, which have to be loaded.
@@ -215,17 +205,17 @@ impl Model {
         addon::Addon {
             chart: self.chart.known().and_then(|chart| self.release(chart)),
             wait: self.wait == Attr::Known(true),
-            checks: each(&self.wait_for).iter().map(WaitFor::check).collect(),
+            checks: self.wait_for.each().iter().map(WaitFor::check).collect(),
             adopt: self.adopt == Attr::Known(true),
-            unwatched: each(&self.ignore_edits).iter().map(|it| selector(&it.kind, &it.name, &it.namespace)).collect(),
-            ..addon::Addon::in_namespace(spelled(&self.namespace).unwrap_or_default())
+            unwatched: self.ignore_edits.each().iter().map(|it| selector(&it.kind, &it.name, &it.namespace)).collect(),
+            ..addon::Addon::in_namespace(self.namespace.spelled().unwrap_or_default())
         }
     }
 
     fn release(&self, chart: &Chart) -> Option<addon::Chart> {
         let source = match (chart.repository.cloned(), chart.url.cloned()) {
             (Some(Link(url)), _) => {
-                ChartSource::Repository { url, name: spelled(&chart.name)?, version: spelled(&chart.version)? }
+                ChartSource::Repository { url, name: chart.name.spelled()?, version: chart.version.spelled()? }
             }
             (_, Some(Link(url))) => ChartSource::Url(url),
             _ => ChartSource::Path(chart.path.known()?.expanded()),
@@ -235,7 +225,7 @@ impl Model {
             .iter()
             .filter_map(|it| it.known())
             .for_each(|own| addon::overlay(&mut values, &own.0));
-        Some(addon::Chart { release: spelled(&self.name)?, source, checksum: chart.checksum.cloned(), values })
+        Some(addon::Chart { release: self.name.spelled()?, source, checksum: chart.checksum.cloned(), values })
     }
 }
 
@@ -248,18 +238,18 @@ impl Patch {
 
 impl WaitFor {
     fn check(&self) -> Check {
-        let test = match (spelled(&self.condition), self.field.known()) {
+        let test = match (self.condition.spelled(), self.field.known()) {
             (Some(condition), _) => Test::Condition(condition, self.value.cloned().unwrap_or("True".into())),
             (_, Some(field)) => Test::Field(field.pointer(), self.value.cloned()),
             _ => Test::Ready,
         };
         let Selector { kind, name, namespace } = selector(&self.kind, &self.name, &self.namespace);
         let (api_version, which) =
-            (spelled(&self.api_version).unwrap_or_default(), Which::Named(name.unwrap_or_default()));
+            (self.api_version.spelled().unwrap_or_default(), Which::Named(name.unwrap_or_default()));
         Check { api_version, kind, namespace, which, test }
     }
 }
 
 fn selector(kind: &Attr<TypeName>, name: &Attr<ObjectName>, namespace: &Attr<DnsLabel>) -> Selector {
-    Selector { kind: spelled(kind).unwrap_or_default(), name: spelled(name), namespace: spelled(namespace) }
+    Selector { kind: kind.spelled().unwrap_or_default(), name: name.spelled(), namespace: namespace.spelled() }
 }

@@ -1,6 +1,6 @@
 //! The checks of `slipway_addon` that need no cluster.
 
-use super::model::{Chart, Manifest, Model, WaitFor, each};
+use super::model::{Chart, Manifest, Model, WaitFor};
 use crate::{
     addon::{self, manifest},
     plugin::{Attr, Diagnostic, Diagnostics, Path},
@@ -17,14 +17,14 @@ pub(super) fn validate(config: &Model, diagnostics: &mut Diagnostics) {
     let refuse: Refuse<'_> =
         &mut |path, summary, detail| diagnostics.push(Diagnostic::error(summary).detail(detail).at(path));
     let has_manifests =
-        config.manifests.is_unknown() || !each(&config.manifests).is_empty() || !config.manifests_wo.is_null();
+        config.manifests.is_unknown() || !config.manifests.each().is_empty() || !config.manifests_wo.is_null();
     if !has_manifests && config.chart.is_null() {
         refuse(Path::root("manifests"), "The add-on has nothing to install", "Set manifests, chart or both.");
     }
-    if !has_manifests && !each(&config.patches).is_empty() {
+    if !has_manifests && !config.patches.each().is_empty() {
         refuse(Path::root("patches"), "There are no manifests to patch", "A chart is changed through its values.");
     }
-    for (index, manifest) in each(&config.manifests).iter().enumerate() {
+    for (index, manifest) in config.manifests.each().iter().enumerate() {
         source(manifest, &Path::root("manifests").index(index), refuse);
     }
     if let Some(Err(problem)) = config.manifests_wo.known().map(|text| manifest::objects(&text.0)) {
@@ -39,10 +39,10 @@ pub(super) fn validate(config: &Model, diagnostics: &mut Diagnostics) {
     if config.chart.is_null() && config.values_wo.is_known() {
         refuse(Path::root("values_wo"), "There is no chart for these values", "Set chart, or leave them out.");
     }
-    for (index, wanted) in each(&config.wait_for).iter().enumerate() {
+    for (index, wanted) in config.wait_for.each().iter().enumerate() {
         condition(wanted, Path::root("wait_for").index(index), refuse);
     }
-    if config.wait == Attr::Known(false) && !each(&config.wait_for).is_empty() {
+    if config.wait == Attr::Known(false) && !config.wait_for.each().is_empty() {
         let warning = Diagnostic::warning("wait_for has no effect while wait is false");
         diagnostics.push(warning.at(Path::root("wait_for")));
     }

@@ -11,10 +11,7 @@ use crate::{
     },
     plugin::{self, Attr, Attributes, text_scalar},
     resources::{
-        addon::{
-            model::{Patch, each, spelled},
-            scalars::Values,
-        },
+        addon::{model::Patch, scalars::Values},
         connection::Connection,
         scalars::{is_made_of, word},
         timeouts::Timeouts,
@@ -72,7 +69,7 @@ pub struct Model {
     /// Whether apply waits until the CNI has rolled out, every node is Ready and CoreDNS is available.
     #[attribute(default = true)]
     pub wait: Attr<bool>,
-    /// How long each operation may take.
+    /// How long operation may take.
     #[attribute(optional)]
     pub timeouts: Attr<Timeouts>,
 
@@ -122,7 +119,7 @@ pub struct Calico {
 /// Cilium's options.
 #[derive(Attributes, Clone, Debug, Default, PartialEq)]
 pub struct Cilium {
-    /// `kubernetes` uses the part of `pod_cidr` that the cluster gave each node; with `cluster-pool`, Cilium divides it.
+    /// `kubernetes` uses the part of `pod_cidr` that the cluster gave node; with `cluster-pool`, Cilium divides it.
     /// It cannot be changed.
     #[attribute(default = "kubernetes")]
     pub ipam: Attr<Ipam>,
@@ -190,7 +187,7 @@ impl Model {
             Type::Cilium => Plugin::Cilium(or_defaults(&self.cilium).into_known()?.parsed()?),
             Type::Flannel => {
                 let Flannel { backend, interface } = or_defaults(&self.flannel).into_known()?;
-                Plugin::Flannel(flannel::Flannel { backend: backend.into_known()?, interface: spelled(&interface) })
+                Plugin::Flannel(flannel::Flannel { backend: backend.into_known()?, interface: interface.spelled() })
             }
         };
         Some(Cni {
@@ -199,7 +196,7 @@ impl Model {
             pod_cidr: self.pod_cidr.cloned(),
             registry: self.registry.cloned(),
             mtu: self.mtu.cloned(),
-            patches: each(&self.patches).iter().map(Patch::parsed).collect(),
+            patches: self.patches.each().iter().map(Patch::parsed).collect(),
             wait: self.wait.cloned()?,
         })
     }

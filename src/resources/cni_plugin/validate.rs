@@ -4,7 +4,7 @@ use super::model::{Model, or_defaults};
 use crate::{
     addon::cni::Type,
     plugin::{Attr, Diagnostic, Diagnostics},
-    resources::{addon::model::each, connection::Connection, path},
+    resources::{connection::Connection, path},
     types::Version,
 };
 
@@ -30,7 +30,7 @@ pub(super) fn validate(config: &Model, diagnostics: &mut Diagnostics) {
             let detail = format!("Use one from {oldest} on, such as {usual}.");
             refuse("version", &format!("Slipway cannot install this version of {kind}"), &detail);
         }
-        if kind == Type::Cilium && !each(&config.patches).is_empty() {
+        if kind == Type::Cilium && !config.patches.each().is_empty() {
             refuse("patches", "Cilium comes from a chart, which cannot be patched", "Use cilium.values instead.");
         }
     }

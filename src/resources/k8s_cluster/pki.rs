@@ -4,7 +4,10 @@ use super::model::Model;
 use crate::{
     cluster::Credential,
     plugin::{Attr, Diagnostic, Diagnostics, Path},
-    resources::authorities::{Ca, Pki, certificate, either, only_one},
+    resources::{
+        arguments::{either, only_one},
+        authorities::{Ca, Pki, certificate},
+    },
 };
 
 impl Model {

@@ -6,10 +6,16 @@ mod api;
 mod background;
 mod calico;
 mod controller;
+mod fault_proxy;
 mod kubelet;
+mod load_balancers;
+mod server;
 
 pub use api::{Api, path_of, status_code};
 pub use background::Background;
 pub use calico::{CalicoOperator, Mood};
 pub use controller::{Controller, Next};
+pub use fault_proxy::{Fault, FaultProxy};
 pub use kubelet::{Kubelet, PodNetwork};
+pub use load_balancers::LoadBalancers;
+pub use server::{Request, Response, Server, respond};
