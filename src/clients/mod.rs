@@ -5,6 +5,7 @@ pub mod etcd;
 pub mod helm;
 pub mod kubernetes;
 pub mod libvirt;
+pub mod route53;
 pub mod ssh;
 
 use std::error::Error;

@@ -9,10 +9,16 @@ mod cluster_pki;
 mod cni_plugin;
 mod connection;
 mod credentials;
+mod dns_record;
 mod host;
 mod k8s_cluster;
 mod kubeconfig;
+mod kubevirt_vm;
+mod load_balancer_service;
+mod mac_address;
+mod network_attachment;
 mod node_file;
+mod object;
 mod provider;
 mod runtime;
 mod scalars;
@@ -40,6 +46,11 @@ pub fn catalog() -> Catalog<Slipway> {
         .ephemeral::<kubeconfig::Model>()
         .resource::<addon::Addon>()
         .resource::<cni_plugin::CniPlugin>()
+        .resource::<kubevirt_vm::KubevirtVm>()
+        .resource::<network_attachment::Model>()
+        .resource::<load_balancer_service::Model>()
+        .resource::<dns_record::Model>()
+        .function::<mac_address::Arguments>()
 }
 
 /// A path such as `libvirt.network.cidr`.

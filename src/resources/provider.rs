@@ -8,7 +8,7 @@ use super::{
     ssh::Ssh,
 };
 use crate::{
-    clients::{self, downloads},
+    clients::{self, downloads, route53::Route53},
     plugin::{self, Attr, Attributes, Diagnostic, Provider},
     types::FilePath,
 };
@@ -37,6 +37,9 @@ pub struct Config {
     /// `SLIPWAY_SSH_PRIVATE_KEY`.
     #[attribute(optional)]
     ssh: Attr<Ssh>,
+    /// How Route 53 is reached. Credentials come from where the AWS CLI finds them.
+    #[attribute(optional)]
+    aws: Attr<Aws>,
     /// Where programs and images are fetched from, and kept.
     #[attribute(optional)]
     downloads: Attr<Downloads>,
@@ -52,6 +55,17 @@ struct Libvirt {
     /// Its URI. Variables: `SLIPWAY_LIBVIRT_URI`, then `LIBVIRT_DEFAULT_URI`. The default is `qemu:///system`.
     #[attribute(optional)]
     uri: Attr<LibvirtUri>,
+}
+
+/// Settings for AWS.
+#[derive(Attributes, Clone, Debug, Default, PartialEq)]
+struct Aws {
+    /// A profile of `~/.aws/config`. Variable: `AWS_PROFILE`.
+    #[attribute(optional)]
+    profile: Attr<String>,
+    /// The URL of Route 53, if not AWS's own. Variables: `AWS_ENDPOINT_URL_ROUTE_53`, then `AWS_ENDPOINT_URL`.
+    #[attribute(optional)]
+    endpoint: Attr<UrlPrefix>,
 }
 
 /// The download cache.
@@ -74,6 +88,8 @@ pub struct Slipway {
     pub(super) ssh: Ssh,
     pub(super) connections: clients::ssh::Ssh,
     pub(super) downloads: downloads::Downloads,
+    /// None while `aws` is not known.
+    pub(super) route53: Option<Route53>,
     pub(super) forget_unreachable: bool,
     /// False while planning with values that other resources have yet to give. They must not be taken as unset.
     pub(super) is_known: bool,
@@ -100,6 +116,7 @@ impl Provider for Slipway {
             or_variable(downloads.mirrors.into_known().map(Mirrors), "SLIPWAY_MIRRORS")?.unwrap_or_default();
         let mirrors = mirrors.into_iter().map(|(from, to)| (from.0, to.0)).collect();
 
+        let aws = plugin::is_known(&config.aws).then(|| config.aws.or_default());
         let forget = or_variable(config.forget_unreachable.into_known().map(Flag), "SLIPWAY_FORGET_UNREACHABLE")?;
         Ok(Self {
             libvirt_uri: uri.map_or_else(|| "qemu:///system".into(), |uri| uri.0),
@@ -108,6 +125,7 @@ impl Provider for Slipway {
             ssh,
             connections: clients::ssh::Ssh::default(),
             downloads: downloads::Downloads::new(cache_dir.map(|path| path.expanded()), mirrors),
+            route53: aws.map(|aws| Route53::new(aws.profile.into_known(), aws.endpoint.spelled())),
             forget_unreachable: forget.is_some_and(|Flag(forget)| forget),
             is_known,
         })

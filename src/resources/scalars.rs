@@ -19,6 +19,7 @@ use crate::{
 text_scalar!(
     Cidr, DnsLabel, DnsName, Endpoint, FilePath, Host, LabelKey, LabelValue, MacAddress, Quantity, Span, Version
 );
+text_scalar!(ipnet::IpNet, TextFile);
 text_scalar!(Digest, Firmware, Image, PublicKey, Source, Virtualization, jiff::Timestamp);
 text_scalar!(Secret => Secret::expose, PrivateKey => PrivateKey::expose, Kubeconfig => Kubeconfig::expose);
 text_scalar!(ConfigPatch => ConfigPatch::expose, ProxyUrl => ProxyUrl::expose, YamlObject, Text, San);

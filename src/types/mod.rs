@@ -15,7 +15,7 @@ pub use duration::Span;
 pub use names::{DnsLabel, DnsName, Host, LabelKey, LabelValue};
 pub use network::{Cidr, Endpoint, MacAddress};
 pub use secret::Secret;
-pub use text::{FilePath, plain_text};
+pub use text::{FilePath, TextFile, plain_text};
 pub use version::Version;
 
 /// Text that is not a valid value; the message says what would be.

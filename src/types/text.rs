@@ -44,3 +44,35 @@ impl fmt::Display for FilePath {
         self.0.fmt(f)
     }
 }
+
+/// The contents of a file, in which a byte order mark, the kind of line end and white space at the end mean nothing.
+#[derive(Clone, Debug, Eq)]
+pub struct TextFile(String);
+
+impl TextFile {
+    /// The text, with Unix line ends.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl PartialEq for TextFile {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.trim_end() == other.0.trim_end()
+    }
+}
+
+impl FromStr for TextFile {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let text = Some(plain_text(text)).filter(|text| !text.trim().is_empty());
+        text.map(Self).ok_or_else(|| Invalid("It is empty. Leave the argument out instead.".into()))
+    }
+}
+
+impl fmt::Display for TextFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

@@ -1,7 +1,7 @@
 # The cluster is the provider's, or that of KUBE_CONFIG_PATH.
 
 # An add-on that Slipway installed, by its name:
-tofu import slipway_addon.metallb metallb
+terraform import slipway_addon.metallb metallb
 
 # A Helm release, by its namespace and name:
-tofu import slipway_addon.ingress ingress/haproxy
+terraform import slipway_addon.ingress ingress/haproxy

@@ -72,6 +72,14 @@ impl Objects {
         })
     }
 
+    /// The latest warnings about an object. They are meant for the report of another failure, so a failure gives none.
+    pub async fn warnings(&self, key: &Key) -> Vec<Value> {
+        let fields = format!("type=Warning,involvedObject.kind={},involvedObject.name={}", key.kind.name, key.name);
+        let events = Kind::new("v1", "Event", "events").path(key.namespace.as_deref());
+        let list = self.request(Method::GET, &format!("{events}?fieldSelector={}", segment(&fields)), None).await;
+        crate::json::items(&list.unwrap_or_default(), "/items").iter().rev().take(3).cloned().collect()
+    }
+
     /// Applies `object` server-side, taking its fields from any other manager. Its type and name come from `key`.
     ///
     /// With a `metadata.uid`, it fails instead of making a new object or changing a namesake.
@@ -95,7 +103,7 @@ impl Objects {
         key: &Key,
         change: &(dyn Fn(&mut Value) -> Result<(), E> + Sync),
     ) -> Result<Option<Value>, E> {
-        let path = format!("{}?fieldManager={MANAGER}", key.path());
+        let path = format!("{}?fieldManager={MANAGER}&fieldValidation=Strict", key.path());
         loop {
             let Some(before) = self.get(key).await? else { return Ok(None) };
             let mut after = before.clone();

@@ -57,7 +57,7 @@ for part in "$@"; do
     # openssl makes and judges certificates, and strace records the command lines on hosts.
     packages+=(openssl strace)
     downloads+=(clis)
-    downloads+=(helm)
+    downloads+=(helm moto)
     ;;
   hosts)
     packages+=("${host_packages[@]}")

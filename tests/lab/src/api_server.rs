@@ -31,6 +31,17 @@ impl ApiServer {
 
     /// Starts an empty cluster and waits until it is ready.
     pub fn start() -> Result<Self> {
+        // A webhook's Service then fails for lack of endpoints. Otherwise its address is dialled, off this machine.
+        Self::start_with(&["--enable-aggregator-routing"])
+    }
+
+    /// The same for an aggregated API on loopback, which only a Service of the type ExternalName can lead to.
+    /// No webhook or API may then be registered with any other type of Service.
+    pub fn start_for_external_names() -> Result<Self> {
+        Self::start_with(&[])
+    }
+
+    fn start_with(flags: &[&str]) -> Result<Self> {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         let authority = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
@@ -45,13 +56,11 @@ impl ApiServer {
         server.daemons.push(Daemon::start(&mut command, server.dir.path().join("etcd.log"))?);
 
         let mut command = server.daemon_command(&format!("kubernetes@{KUBERNETES}"), "kube-apiserver")?;
-        command.args([format!("--etcd-servers={etcd}"), format!("--secure-port={port}")]).args([
+        command.args([format!("--etcd-servers={etcd}"), format!("--secure-port={port}")]).args(flags).args([
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none",
             "--service-cluster-ip-range=10.96.0.0/16",
-            // A webhook's Service then fails for lack of endpoints. Otherwise its address is dialled, off this machine.
-            "--enable-aggregator-routing",
             "--authorization-mode=RBAC",
             "--allow-privileged",
             // Without the controller manager, no namespace has the account that this would insist on.
@@ -145,6 +154,12 @@ impl ApiServer {
         self.kubectl_command()?.args(["apply", "--server-side", "--validate=false", "-f", "-"]).run_with_input(manifest)
     }
 
+    /// Asks whether a manifest would be accepted, and changes nothing.
+    pub fn try_apply(&self, manifest: &str) -> Result<String> {
+        let arguments = ["apply", "--server-side", "--validate=false", "--dry-run=server", "-f", "-"];
+        self.kubectl_command()?.args(arguments).run_with_input(manifest)
+    }
+
     fn kubectl_command(&self) -> Result<Command> {
         let mut command = Command::new(artefact(&format!("kubernetes@{KUBERNETES}"))?.join("kubectl"));
         command.arg("--kubeconfig").arg(self.dir.path().join("admin.kubeconfig")).env("HOME", self.dir.path());
@@ -183,21 +198,14 @@ impl ApiServer {
 
 impl Drop for ApiServer {
     fn drop(&mut self) {
-        for daemon in &mut self.daemons {
-            // One that has ended may have given its id to another process.
-            if daemon.wait_ready("its state", || Ok(())).is_ok()
-                && let Some(id) = Pid::from_raw(daemon.id().cast_signed())
-                && kill_process(id, Signal::KILL).is_ok()
-            {
-                daemon.wait_ended("the control plane to end").ok();
-            }
-        }
+        self.daemons.iter_mut().for_each(Daemon::kill);
     }
 }
 
 /// Distinct ports that were free a moment ago. These servers cannot be handed a socket.
-fn free_ports() -> Result<[u16; 3]> {
-    let [first, second, third] = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0"));
-    let port = |listener: &TcpListener| listener.local_addr().map(|address| address.port());
-    Ok([port(&first?)?, port(&second?)?, port(&third?)?])
+pub(crate) fn free_ports<const N: usize>() -> Result<[u16; N]> {
+    let listeners = (0..N).map(|_| TcpListener::bind("127.0.0.1:0")).collect::<Result<Vec<_>, _>>()?;
+    let ports =
+        listeners.iter().map(|it| it.local_addr().map(|address| address.port())).collect::<Result<Vec<_>, _>>()?;
+    Ok(ports.try_into().expect("there is one for each"))
 }

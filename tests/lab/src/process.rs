@@ -76,6 +76,13 @@ impl Daemon {
         }
     }
 
+    /// Ends it at once, unless it has ended.
+    pub(crate) fn kill(&mut self) {
+        if self.child.kill().is_ok() {
+            self.child.wait().ok();
+        }
+    }
+
     pub(crate) fn wait_ended(&mut self, what: &str) -> Result<()> {
         wait_until(what, Duration::from_secs(180), || self.child.try_wait()?.map(drop).context("it is still running"))
     }

@@ -8,7 +8,9 @@ mod calico;
 mod controller;
 mod fault_proxy;
 mod kubelet;
+mod kubevirt;
 mod load_balancers;
+mod route53;
 mod server;
 
 pub use api::{Api, path_of, status_code};
@@ -17,5 +19,7 @@ pub use calico::{CalicoOperator, Mood};
 pub use controller::{Controller, Next};
 pub use fault_proxy::{Fault, FaultProxy};
 pub use kubelet::{Kubelet, PodNetwork};
+pub use kubevirt::{Definitions, KubeVirt, Trouble};
 pub use load_balancers::LoadBalancers;
+pub use route53::{Console, Load, Route53};
 pub use server::{Request, Response, Server, respond};

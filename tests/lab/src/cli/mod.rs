@@ -1,9 +1,11 @@
 //! Driving the real OpenTofu and Terraform.
 
+mod memory;
 mod outcome;
 mod running;
 mod workspace;
 
+pub use memory::peak_provider_memory;
 pub use outcome::{Checked, Outcome};
 pub use running::Running;
 pub use workspace::Workspace;

@@ -3,6 +3,7 @@
 mod addon;
 mod creation;
 mod operation;
+mod vms;
 
 use std::num::NonZeroUsize;
 use std::path::Path;
@@ -12,7 +13,7 @@ use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 use slipway_lab::{Cli, Host, KUBERNETES, Lab, Settings, Workspace};
 
-const PARTS: [&str; 3] = ["creation", "operation", "addon"];
+const PARTS: [&str; 4] = ["creation", "operation", "addon", "vms"];
 
 /// Runs the named parts, or all if there are none.
 pub fn run(provider: &Path, rounds: NonZeroUsize, parts: &[&str]) -> Result<()> {
@@ -22,6 +23,7 @@ pub fn run(provider: &Path, rounds: NonZeroUsize, parts: &[&str]) -> Result<()> 
             "creation" => creation::run(provider, rounds)?,
             "operation" => operation::run(provider)?,
             "addon" => addon::run(provider, rounds)?,
+            "vms" => vms::run(provider, rounds)?,
             _ => bail!("there is no part named {part}; choose from {}", PARTS.join(", ")),
         };
     }

@@ -1,0 +1,3 @@
+output "mac" {
+  value = provider::slipway::mac_address("default/db/backend")
+}
