@@ -141,7 +141,8 @@ impl LoadBalancer {
     pub fn revise(&self, found: &mut Value, prior: &Self) {
         let (mut before, after, old_ports) = (prior.document(), self.document(), items(found, "/spec/ports").to_vec());
         if !is_balanced(found) {
-            before["spec"] = Value::Null;
+            // The server has dropped what only a load balancer has.
+            before["spec"] = json!({ "selector": before["spec"]["selector"] });
         }
         carry_over(found, &before, &after);
         if before["spec"]["ports"] != after["spec"]["ports"] {

@@ -1,5 +1,10 @@
 //! The DataVolumes and claims behind a VM's own disks.
 
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
+
 use serde_json::{Value, json};
 
 use super::{Disk, Source, Vm, is_controlled_by};
@@ -8,6 +13,7 @@ use crate::{
     json::{items, name_of, text},
     kubevirt::{Error, parsed, require},
     types::Quantity,
+    wait::Look,
 };
 
 const DATA_VOLUME: Kind = Kind::new("cdi.kubevirt.io/v1beta1", "DataVolume", "datavolumes");
@@ -127,21 +133,31 @@ impl Vm {
         objects.edit(&self.key(), &drop_them).await.map(drop)
     }
 
-    /// Cuts a disk loose from the VM, so that it outlives that.
+    /// Cuts a disk loose from the VM, so that it outlives that. A controller that has yet to see its template go adopts
+    /// it again, so it only counts once it has stayed loose for a moment.
     pub(super) async fn release_volume(&self, objects: &Objects, disk: &Disk) -> Result<(), Error> {
+        let was_held = AtomicBool::new(false);
         let release = |found: &mut Value| {
             if self.controls(found) {
                 let others =
                     items(found, "/metadata/ownerReferences").iter().filter(|it| it["kind"] != *super::KIND.name);
                 found["metadata"]["ownerReferences"] = others.cloned().collect();
                 found["metadata"]["annotations"][KEPT_FROM] = json!(self.name);
+                was_held.store(true, Ordering::Relaxed);
             }
             Ok::<_, Error>(())
         };
-        for key in self.volume_keys(disk) {
-            objects.edit(&key, &release).await?;
-        }
-        Ok(())
+        let look = || async {
+            for key in self.volume_keys(disk) {
+                objects.edit(&key, &release).await?;
+            }
+            if !was_held.swap(false, Ordering::Relaxed) {
+                return Ok(Look::Done(()));
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            Ok(Look::NotYet("the VM still owned it".into()))
+        };
+        objects.deadline().until(&format!("the disk {} to be let go", disk.name), look).await
     }
 
     /// Starts the deletion of a disk's objects, if they are the VM's, and gives them with their UIDs.
