@@ -16,6 +16,7 @@ pub mod hypervisor;
 pub mod json;
 pub mod kubevirt;
 pub mod node;
+pub mod openshift;
 pub mod owner;
 pub mod pki;
 pub mod plugin;

@@ -1,5 +1,6 @@
 //! Clients of the systems that Slipway talks to. They know nothing of the domains or of Terraform.
 
+pub mod assisted;
 pub mod downloads;
 pub mod etcd;
 pub mod helm;
@@ -9,6 +10,17 @@ pub mod route53;
 pub mod ssh;
 
 use std::error::Error;
+
+use url::{Host, Url};
+
+/// Whether `url` names this machine. As in the CLIs themselves, the proxy variables do not apply to it.
+fn is_this_machine(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
+    }
+}
 
 /// `error` and everything that caused it, outermost first.
 fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {

@@ -19,6 +19,7 @@ mod mac_address;
 mod network_attachment;
 mod node_file;
 mod object;
+mod openshift;
 mod provider;
 mod runtime;
 mod scalars;
@@ -38,6 +39,12 @@ pub fn catalog() -> Catalog<Slipway> {
         .resource::<k8s_cluster::K8sCluster>()
         .resource::<runtime::ContainerRuntime>()
         .function::<runtime::NoProxy>()
+        .resource::<openshift::AssistedCluster>()
+        .resource::<openshift::InfraEnv>()
+        .resource::<openshift::Installation>()
+        .ephemeral::<openshift::Iso>()
+        .ephemeral::<openshift::Credentials>()
+        .data_source::<openshift::Versions>()
         .resource::<cluster_pki::Model>()
         .resource::<client_certificate::Model>()
         .resource::<bootstrap_token::Model>()

@@ -1,9 +1,10 @@
 //! The provider block.
 
-use std::{collections::BTreeMap, fmt::Display, str::FromStr};
+use std::{collections::BTreeMap, fmt::Display, str::FromStr, sync::Arc};
 
 use super::{
     connection::{Clusters, Connection},
+    openshift::AssistedBlock,
     scalars::{LibvirtUri, word},
     ssh::Ssh,
 };
@@ -40,6 +41,9 @@ pub struct Config {
     /// How Route 53 is reached. Credentials come from where the AWS CLI finds them.
     #[attribute(optional)]
     aws: Attr<Aws>,
+    /// The Assisted Installer that installs OpenShift.
+    #[attribute(optional)]
+    assisted: Attr<AssistedBlock>,
     /// Where programs and images are fetched from, and kept.
     #[attribute(optional)]
     downloads: Attr<Downloads>,
@@ -86,6 +90,8 @@ pub struct Slipway {
     pub(super) kubernetes: Attr<Connection>,
     pub(super) clusters: Clusters,
     pub(super) ssh: Ssh,
+    /// None while its block holds an unknown.
+    pub(super) assisted: Option<Arc<clients::assisted::Service>>,
     pub(super) connections: clients::ssh::Ssh,
     pub(super) downloads: downloads::Downloads,
     /// None while `aws` is not known.
@@ -123,6 +129,7 @@ impl Provider for Slipway {
             kubernetes: or_variables(config.kubernetes)?,
             clusters: Clusters::default(),
             ssh,
+            assisted: AssistedBlock::service(config.assisted)?,
             connections: clients::ssh::Ssh::default(),
             downloads: downloads::Downloads::new(cache_dir.map(|path| path.expanded()), mirrors),
             route53: aws.map(|aws| Route53::new(aws.profile.into_known(), aws.endpoint.spelled())),
@@ -151,7 +158,10 @@ fn or_variables(configured: Attr<Connection>) -> Result<Attr<Connection>, Diagno
     Ok(Attr::from_option(is_named.then_some(connection)))
 }
 
-fn or_variable<T: FromStr<Err: Display>>(configured: Option<T>, name: &str) -> Result<Option<T>, Diagnostic> {
+pub(super) fn or_variable<T: FromStr<Err: Display>>(
+    configured: Option<T>,
+    name: &str,
+) -> Result<Option<T>, Diagnostic> {
     let invalid = |error: T::Err| Diagnostic::error(format!("Invalid value in {name}")).detail(error.to_string());
     match std::env::var(name) {
         Ok(text) if configured.is_none() && !text.is_empty() => text.parse().map(Some).map_err(invalid),

@@ -11,7 +11,7 @@ use tokio::{
     io::{AsyncWriteExt, BufWriter},
     sync::OnceCell,
 };
-use url::{Host, Url};
+use url::Url;
 
 use super::{
     Error,
@@ -19,7 +19,7 @@ use super::{
     shown,
 };
 use crate::{
-    clients::{causes, explain},
+    clients::{causes, explain, is_this_machine},
     wait::{Deadline, Look},
 };
 
@@ -117,12 +117,7 @@ impl Transfers {
     }
 
     async fn client(&self, url: &Url) -> Result<&Client, Error> {
-        // As in the CLIs themselves, the proxy variables do not apply to this machine.
-        let is_local = match url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        };
+        let is_local = is_this_machine(url);
         let build = || async {
             let builder = Client::builder()
                 .user_agent(concat!("slipway/", env!("CARGO_PKG_VERSION")))
