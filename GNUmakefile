@@ -1,7 +1,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
-.PHONY: help build lint setup test test-full demo bench sweep install
+.PHONY: help build lint setup test test-full demo demo-openshift bench sweep install
 
 export SLIPWAY_LAB_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/slipway-lab
 
@@ -18,7 +18,7 @@ SLOW := test(/(^|::)slow::/)
 RUNNABLE := $(if $(wildcard $(UPSTREAM)),all(),not $(CONFORMANCE))
 
 help: ## List the targets
-	@sed -nE 's/^([a-z-]+):.*## (.*)/\1\t\2/p' $(MAKEFILE_LIST) | expand -t 12
+	@sed -nE 's/^([a-z-]+):.*## (.*)/\1\t\2/p' $(MAKEFILE_LIST) | expand -t 16
 
 build: ## Build the provider and its libvirt companion, optimised
 	@$(SETUP) build
@@ -50,6 +50,11 @@ demo: ## Build a two-VM cluster, show it working and destroy it; KEEP=1 leaves i
 	@$(SETUP) vms
 	cargo build --locked --workspace
 	$(AS_ROOT) $(TARGET)/debug/lab demo $(if $(filter-out 0,$(KEEP)),--keep)
+
+demo-openshift: ## Apply and destroy a compact OpenShift cluster, against a simulated installer and KubeVirt
+	@$(SETUP) test hosts
+	cargo build --locked --workspace
+	$(TARGET)/debug/demo-openshift
 
 bench: build ## Time creation, plans, a failover and an add-on, beside their peers; ROUNDS=3
 	@$(SETUP) hosts bench

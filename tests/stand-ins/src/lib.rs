@@ -3,6 +3,7 @@
 //! They are started from synchronous tests, work on a thread of their own, and stop when they are dropped.
 
 mod api;
+mod assisted;
 mod background;
 mod calico;
 mod controller;
@@ -11,9 +12,11 @@ mod kubelet;
 mod kubevirt;
 mod load_balancers;
 mod route53;
+mod openshift_site;
 mod server;
 
 pub use api::{Api, path_of, status_code};
+pub use assisted::{AssistedService, Contract, Edition, Mishap};
 pub use background::Background;
 pub use calico::{CalicoOperator, Mood};
 pub use controller::{Controller, Next};
@@ -22,4 +25,5 @@ pub use kubelet::{Kubelet, PodNetwork};
 pub use kubevirt::{Definitions, KubeVirt, Trouble};
 pub use load_balancers::LoadBalancers;
 pub use route53::{Console, Load, Route53};
+pub use openshift_site::OpenShiftSite;
 pub use server::{Request, Response, Server, respond};
