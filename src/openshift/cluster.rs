@@ -9,6 +9,7 @@ use super::{ClusterSettings, Error, PullSecret, Release, Stage, growth, infra_en
 use crate::{
     clients::assisted::{Assisted, Cluster, Id, Manifest},
     owner::{Mark, Phase, sha256},
+    types::plain_text,
     wait::Look,
 };
 
@@ -112,7 +113,7 @@ pub async fn converge(
         service.delete_manifest(id, surplus).await?;
     }
     for (name, content) in &wanted.manifests {
-        if actual.manifests.get(name).is_none_or(|stored| stored.trim() != content.trim()) {
+        if actual.manifests.get(name).is_none_or(|stored| plain_text(stored).trim_end() != content.trim_end()) {
             service.put_manifest(id, name, content).await?;
         }
     }

@@ -197,6 +197,9 @@ impl ClusterSettings {
         let (wanted, mut changes) = (self.fields(), differing(self.fields(), &actual.fields()));
         if self.service_owns_machine_networks() {
             changes.remove("machine_networks");
+        } else if changes.contains_key("user_managed_networking") {
+            // The service empties them when the mode changes.
+            changes.insert("machine_networks".into(), wanted["machine_networks"].clone());
         }
         // The service checks each of these against its partner in the same request.
         for partners in [&["api_vips", "ingress_vips"][..], &["http_proxy", "https_proxy", "no_proxy"]] {

@@ -13,7 +13,7 @@ use crate::{
     types::{DnsName, plain_text},
 };
 
-text_scalar!(Address, Id, IpNet, Release, Subnet, TrustBundle, ManifestName, PullSecret => PullSecret::expose);
+text_scalar!(Address, Id, Release, Subnet, TrustBundle, ManifestName, PullSecret => PullSecret::expose);
 
 word!(
     /// The token endpoint of a single sign-on.

@@ -11,8 +11,8 @@ mod fault_proxy;
 mod kubelet;
 mod kubevirt;
 mod load_balancers;
-mod route53;
 mod openshift_site;
+mod route53;
 mod server;
 
 pub use api::{Api, path_of, status_code};
@@ -24,6 +24,6 @@ pub use fault_proxy::{Fault, FaultProxy};
 pub use kubelet::{Kubelet, PodNetwork};
 pub use kubevirt::{Definitions, KubeVirt, Trouble};
 pub use load_balancers::LoadBalancers;
-pub use route53::{Console, Load, Route53};
 pub use openshift_site::OpenShiftSite;
+pub use route53::{Console, Load, Route53};
 pub use server::{Request, Response, Server, respond};

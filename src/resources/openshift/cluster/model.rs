@@ -19,10 +19,10 @@ use crate::{
             scalars::{ManifestName, Name, Subnet},
             site::{Proxy, Secrets, Site},
         },
-        scalars::{Text, YamlObject},
+        scalars::YamlObject,
         timeouts::Timeouts,
     },
-    types::{DnsLabel, DnsName, Host, choice},
+    types::{DnsLabel, DnsName, Host, TextFile, choice},
 };
 
 choice!(
@@ -111,7 +111,7 @@ pub struct Model {
     pub install_config_overrides: Attr<YamlObject>,
     /// Manifests to install with the cluster, by file name. A name may start with `manifests/` or `openshift/`.
     #[attribute(optional)]
-    pub manifests: Attr<BTreeMap<ManifestName, Text>>,
+    pub manifests: Attr<BTreeMap<ManifestName, TextFile>>,
     /// How long operations may take.
     #[attribute(optional)]
     pub timeouts: Attr<Timeouts>,
@@ -216,7 +216,7 @@ impl Model {
                 .known()
                 .and_then(|it| it.0.as_object().cloned())
                 .unwrap_or_default(),
-            manifests: items(&self.manifests).map(|(name, text)| (name.0, text.0)).collect(),
+            manifests: items(&self.manifests).map(|(name, text)| (name.0, text.to_string())).collect(),
         }
     }
 

@@ -115,11 +115,11 @@ fn manifests(config: &Model, diagnostics: &mut Diagnostics) {
     }
     for (name, text) in manifests {
         let syntax = if name.0.file_name.ends_with(".json") {
-            serde_json::from_str::<Value>(&text.0).err().map(|_| "JSON")
+            serde_json::from_str::<Value>(text.as_str()).err().map(|_| "JSON")
         } else {
-            serde_saphyr::from_multiple::<Value>(&text.0).err().map(|_| "YAML")
+            serde_saphyr::from_multiple::<Value>(text.as_str()).err().map(|_| "YAML")
         };
-        if text.0.len() > LARGEST_MANIFEST {
+        if text.as_str().len() > LARGEST_MANIFEST {
             refuse(format!("{name} is larger than 1 MiB."));
         } else if let Some(syntax) = syntax {
             // The parser's own words would quote the text, which may be a Secret.
