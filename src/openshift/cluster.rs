@@ -106,7 +106,11 @@ pub async fn converge(
         })?;
     }
     if actual.overrides != wanted.overrides {
-        service.override_install_config(id, &wanted.overrides.clone().into()).await?;
+        service.override_install_config(id, &wanted.overrides.clone().into()).await.map_err(|error| {
+            let is_unsettled = cluster.hosts.iter().any(|host| host.status != "known");
+            let advice = if is_unsettled && error.is(StatusCode::BAD_REQUEST) { OVERRIDES_NEED_HOSTS } else { "" };
+            Error::from(error).and(advice)
+        })?;
     }
     // A name cannot be in both folders, so one that moves has to go first.
     for surplus in actual.manifests.keys().filter(|name| !wanted.manifests.contains_key(name)) {
@@ -130,16 +134,22 @@ pub async fn complete(service: &Assisted, cluster: &Cluster) -> Result<(), Error
 /// Cancels a running installation, and removes the cluster and what was registered to add workers to it.
 pub async fn remove(service: &Assisted, id: &Id) -> Result<(), Error> {
     if let Some(successor) = growth::successor(service, id).await? {
-        service.delete_cluster(&successor.id).await?;
+        delete(service, &successor.id).await?;
     }
+    delete(service, id).await
+}
+
+async fn delete(service: &Assisted, id: &Id) -> Result<(), Error> {
     let attempt = || async {
         let Some(cluster) = service.cluster(id).await? else { return Ok(Look::Done(())) };
         if Stage::of(&cluster.status) == Stage::Installing {
             infra_env::cancel(service, &cluster).await?;
         }
         match service.delete_cluster(id).await {
-            // The installation began in between.
-            Err(error) if error.is(StatusCode::CONFLICT) => Ok(Look::NotYet(error.to_string())),
+            // The installation began in between, or the deletion failed. The next look tells.
+            Err(error) if error.is(StatusCode::CONFLICT) || error.is(StatusCode::NOT_FOUND) => {
+                Ok(Look::NotYet(error.to_string()))
+            }
             deleted => deleted.map(Look::Done).map_err(Error::from),
         }
     };
@@ -165,3 +175,5 @@ fn mark_of(cluster: &Cluster) -> Option<Mark> {
 
 const VIPS_NEED_A_HOST: &str = "The service takes new VIPs only once a host in their network has registered. Boot one \
     and apply again, or use -replace on the cluster.";
+const OVERRIDES_NEED_HOSTS: &str = "The cause may be a host and not the overrides: the service refuses any while a host \
+    has not reported yet, or has no address in the machine network. Apply again once the hosts are ready.";

@@ -40,6 +40,7 @@ async fn current(service: &Assisted, id: &Id) -> Result<Option<Cluster>, Error> 
 ///
 /// This has to come before they boot, since an agent that is turned away does not try again.
 pub async fn admit_hosts(service: &Assisted, identity: &Identity) -> Result<Id, Error> {
+    let _turn = service.turn().await;
     let cluster = match current(service, &identity.id).await? {
         Some(cluster) => cluster,
         None => {
@@ -105,7 +106,7 @@ pub async fn add(
 pub async fn release(service: &Assisted, id: &Id, workers: &Machines) -> Result<(), Error> {
     let hosts = current(service, id).await?.map(|cluster| cluster.hosts).unwrap_or_default();
     for host in hosts.iter().filter(|host| workers.iter().any(|(name, machine)| machine.is(name, host))) {
-        if is_member(host) && workers.contains_key(&host.requested_hostname) {
+        if workers.contains_key(&host.requested_hostname) {
             service.delete_host(host).await?;
         }
     }
@@ -160,6 +161,8 @@ impl Growth<'_> {
                 continue;
             };
             if has_failed(host) {
+                // The service would keep a host that registers again in this state.
+                passing(self.service.delete_host(host).await)?;
                 let advice = "Boot it from the ISO again with an empty disk, and apply again.";
                 return Err(Error::Failed(format!("Could not add {name}\n{}\n\n{advice}", report::host(host))));
             }

@@ -197,6 +197,10 @@ impl ClusterSettings {
         let (wanted, mut changes) = (self.fields(), differing(self.fields(), &actual.fields()));
         if self.service_owns_machine_networks() {
             changes.remove("machine_networks");
+            // New VIPs would be checked against the old network. An empty list has the service look again.
+            if changes.contains_key("api_vips") || changes.contains_key("ingress_vips") {
+                changes.insert("machine_networks".into(), json!([]));
+            }
         } else if changes.contains_key("user_managed_networking") {
             // The service empties them when the mode changes.
             changes.insert("machine_networks".into(), wanted["machine_networks"].clone());
@@ -305,10 +309,19 @@ mod tests {
     }
 
     #[test]
-    fn one_vip_travels_with_the_other() {
+    fn one_vip_travels_with_the_other_and_without_the_old_network() {
         let wanted = ClusterSettings { api_vips: vec!["10.0.0.9".parse().unwrap()], ..compact() };
-        let expected = json!({ "api_vips": [{ "ip": "10.0.0.9" }], "ingress_vips": [{ "ip": "10.0.0.101" }] });
+        let expected = json!({
+            "api_vips": [{ "ip": "10.0.0.9" }], "ingress_vips": [{ "ip": "10.0.0.101" }], "machine_networks": [],
+        });
         assert_eq!(Value::from(wanted.changes(&compact())), expected);
+    }
+
+    #[test]
+    fn the_machine_network_is_sent_again_when_the_networking_becomes_the_users() {
+        let (api_vips, ingress_vips) = Default::default();
+        let wanted = ClusterSettings { user_managed_networking: true, api_vips, ingress_vips, ..compact() };
+        assert_eq!(wanted.changes(&compact())["machine_networks"], json!([{ "cidr": "10.0.0.0/24" }]));
     }
 
     #[test]

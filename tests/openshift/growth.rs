@@ -5,7 +5,7 @@ use std::fs;
 use anyhow::Result;
 use serde_json::json;
 use slipway_lab::{Cli, Workspace};
-use slipway_stand_ins::AssistedService;
+use slipway_stand_ins::{AssistedService, Mishap};
 
 use crate::stage::{PROVIDER, Stage, hosts};
 
@@ -46,6 +46,9 @@ fn a_cluster_that_is_forgotten_after_one_apply_stays_and_takes_a_worker() -> Res
     // This time the infra-env outlives its cluster.
     stage.site.assisted.forget(false);
     stage.vary(json!({ "workers": 2 }))?;
+    stage.site.assisted.arrange(Mishap::InstallationFails);
+    stage.apply().fails_with("Could not add lab-worker-1")?.and_says("Boot it from the ISO again")?;
+    stage.site.api.kubectl(&["delete", "virtualmachineinstance", "lab-worker-1"])?;
     stage.apply().succeeds()?;
     assert_joined(&stage, "lab-worker-1", 4)?;
     let now = stage.machines()?;

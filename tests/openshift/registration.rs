@@ -5,7 +5,7 @@ use http::Method;
 use serde_json::{Value, json};
 use slipway::clients::ssh::PrivateKey;
 use slipway_lab::{ApiServer, Cli, Workspace, hcl, wait_until};
-use slipway_stand_ins::{AssistedService, Edition, Fault, FaultProxy};
+use slipway_stand_ins::{AssistedService, Edition, Fault, FaultProxy, Mishap};
 
 use crate::stage::{LONG, PROVIDER};
 
@@ -174,10 +174,14 @@ fn a_service_on_the_premises_gets_only_what_changed() -> Result<()> {
 
     tofu.write(&all.replace("10.0.0.2\"", "10.0.0.4\""))?;
     tofu.apply().fails_with("only once a host in their network has registered")?;
-    assisted.take_writes();
+    let without_vips = |text: &str| {
+        text.replace(r#"["10.0.0.2"]"#, "[]").replace(r#"["10.0.0.3"]"#, "[]\nuser_managed_networking = true")
+    };
+    converge(&tofu, &assisted, &without_vips(&all))?;
 
     tofu.write_file("pull-secret.json", AssistedService::pull_secret("second"))?;
-    let emptied = converge(&tofu, &assisted, &both("", "").replace("\"4.18\"", "\"4.18.21\""))?;
+    let bare = without_vips(&both("", ""));
+    let emptied = converge(&tofu, &assisted, &bare.replace("\"4.18\"", "\"4.18.21\""))?;
     assert_eq!(emptied[0], sent[0].replace("olm_operators", "olm_operators,pull_secret"));
     let (_, manifests) = assisted.by_hand("GET", &format!("clusters/{cluster}/manifests"), Value::Null)?;
     assert_eq!((manifests, &assisted.clusters()[0]["id"]), (json!([]), &json!(cluster)));
@@ -203,6 +207,7 @@ fn a_service_on_the_premises_gets_only_what_changed() -> Result<()> {
     tofu.write_file("data-source.tf", early)?;
     tofu.plan().fails_with("The cluster lab is not installed")?;
     tofu.write_file("data-source.tf", "")?;
+    assisted.arrange(Mishap::DeletionFails);
     tofu.destroy().succeeds()?;
     assisted.assert_clean()
 }

@@ -26,6 +26,9 @@ const CLUSTERS: &[(&str, &str)] = &[
     ),
     (r#"machine_networks = ["10.129.0.0/24"]"#, "overlaps 10.128.0.0/14 of cluster_networks"),
     (r#"cluster_networks = [{ cidr = "10.8.0.0/24" }]"#, "cannot give each node a /23"),
+    (r#"service_networks = ["172.30.0.0/16", "fd02::/112"]"#, "For dual stack it needs one entry of each family"),
+    (r#"operators = ["ocs"]"#, "is now called"),
+    ("topology = \"full\"\ncpu_architecture = \"s390x\"", "It has to be true on ppc64le and s390x"),
     (r#"manifests = { "a.txt" = "x" }"#, "is not a .yaml"),
     (r#"manifests = { "a.json" = "hunter2" }"#, "manifests/a.json is not valid JSON"),
     (r#"manifests = { "a.yaml" = "a: 1", "openshift/a.yaml" = "a: 1" }"#, "cannot be in both folders"),
@@ -41,6 +44,10 @@ const INFRA_ENVS: &[(&str, &str)] = &[
     (
         r#"static_network = [for n in [1, 2] : { interfaces = [{ name = "a", mac = "02:00:00:00:00:01" }] }]"#,
         "00:01 twice",
+    ),
+    (
+        r#"cluster = { id = "5c0e7a52-3f7e-4d0b-9a41-7f1d2c8e6b10", domain = "a.b", cpu_architecture = "s390x" }"#,
+        "For s390x it has to be",
     ),
     (r#"kernel_arguments = ["a b"]"#, "is not one kernel argument"),
     (r#"trust_bundle = "/etc/ca.pem""#, "Read a file with file()"),

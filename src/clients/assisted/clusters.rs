@@ -77,9 +77,10 @@ impl Assisted {
         }
     }
 
-    /// Removes the cluster and its hosts from the service. No machine is touched.
+    /// Removes the cluster and its hosts from the service. No machine is touched. The service answers 404 for any
+    /// failure, so that says nothing.
     pub async fn delete_cluster(&self, id: &Id) -> Result<(), Error> {
-        unless(StatusCode::NOT_FOUND, self.send(Method::DELETE, &format!("clusters/{id}"), None).await).map(drop)
+        self.send(Method::DELETE, &format!("clusters/{id}"), None).await.map(drop)
     }
 
     /// The manifests that users have added, with their contents.

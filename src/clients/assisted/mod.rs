@@ -10,7 +10,7 @@ mod request;
 use std::{fmt, str::FromStr, sync::Arc, time::Duration};
 
 use reqwest::{Certificate, Client};
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::{Mutex, MutexGuard, OnceCell};
 use url::Url;
 
 pub use self::{error::Error, login::Login, objects::*};
@@ -62,12 +62,13 @@ pub struct Service {
     ca_pem: Option<String>,
     http: OnceCell<Client>,
     token: Mutex<Option<login::Token>>,
+    turn: Mutex<()>,
 }
 
 impl Service {
     /// `ca_pem` is trusted besides the system's authorities. Nothing is sent until the first request.
     pub fn new(address: Address, login: Option<Login>, ca_pem: Option<String>) -> Self {
-        Self { address, login, ca_pem, http: OnceCell::new(), token: Mutex::default() }
+        Self { address, login, ca_pem, http: OnceCell::new(), token: Mutex::default(), turn: Mutex::default() }
     }
 
     /// Where it is.
@@ -109,6 +110,11 @@ impl Assisted {
     /// The deadline of the work.
     pub fn deadline(&self) -> &Deadline {
         &self.deadline
+    }
+
+    /// Keeps the rest of this run waiting, between a look for an object and its creation.
+    pub async fn turn(&self) -> MutexGuard<'_, ()> {
+        self.service.turn.lock().await
     }
 
     /// The same service under another deadline.

@@ -29,9 +29,8 @@ impl OpenShiftSite {
 
     /// Makes the zone `example.com` in the Route 53 at `dns_url`.
     pub fn start(dns_url: &str) -> Result<Self> {
-        let (mut api, dns) = (ApiServer::start()?, Console::new(dns_url)?);
-        let controllers = (KubeVirt::start(&api, Definitions::strictest())?, LoadBalancers::start(&api.kubeconfig())?);
-        api.start_controllers(KubeVirt::CONTROLLERS)?;
+        let ((api, kubevirt), dns) = (KubeVirt::cluster(Definitions::strictest(), &[])?, Console::new(dns_url)?);
+        let controllers = (kubevirt, LoadBalancers::start(&api.kubeconfig())?);
         let (assisted, zone) = (AssistedService::start(Edition::Hosted, &api)?, dns.create_zone("example.com", false)?);
         Ok(Self { assisted, dns, zone, _controllers: controllers, api })
     }

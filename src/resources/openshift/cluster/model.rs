@@ -73,8 +73,8 @@ pub struct Model {
     /// always do.
     #[attribute(optional)]
     pub schedulable_control_plane: Attr<bool>,
-    /// The networks of the nodes, one for each address family. The service finds them from the VIPs, or from the default
-    /// route of a single node.
+    /// The networks of the nodes. Dual stack needs one of each family here, in `cluster_networks` and in
+    /// `service_networks`. Otherwise the service finds it from the VIPs, or from the default route of a single node.
     #[attribute(optional)]
     pub machine_networks: Attr<Vec<Subnet>>,
     /// The networks of pods. The default is `10.128.0.0/14`, with a `/23` for each node.

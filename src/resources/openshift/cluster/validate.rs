@@ -5,10 +5,10 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use serde_json::Value;
 
-use super::model::Model;
+use super::model::{Architecture, Model};
 use crate::{
     openshift::ClusterSettings,
-    plugin::{Attr, Diagnostics, Path},
+    plugin::{self, Attr, Diagnostics, Path},
     resources::{arguments::invalid, openshift::repeated},
 };
 
@@ -20,7 +20,9 @@ pub fn validate(config: &Model, diagnostics: &mut Diagnostics) {
     config.site().validate(diagnostics);
     manifests(config, diagnostics);
     let settings = config.settings();
-    let mistakes = [shape(config, &settings), vips(config, &settings), networks(config, &settings)].concat();
+    let mistakes =
+        [shape(config, &settings), vips(config, &settings), networks(config, &settings), dual_stack(config, &settings)]
+            .concat();
     diagnostics.extend(mistakes.into_iter().map(|(name, detail)| invalid(Path::root(name), detail)));
 }
 
@@ -38,18 +40,24 @@ fn shape(config: &Model, settings: &ClusterSettings) -> Mistakes {
     if config.is_single_node() && !settings.user_managed_networking {
         mistakes.push(("user_managed_networking", "It is always true for a single node. Leave it out.".into()));
     }
+    let has_no_vips = matches!(config.cpu_architecture, Attr::Known(Architecture::Power | Architecture::Z));
+    if has_no_vips && is_decided(config) && !settings.user_managed_networking {
+        mistakes.push(("user_managed_networking", "It has to be true on ppc64le and s390x.".into()));
+    }
+    if settings.operators.contains("ocs") {
+        mistakes.push(("operators", "\"ocs\" is now called \"odf\".".into()));
+    }
     mistakes
 }
 
 fn vips(config: &Model, settings: &ClusterSettings) -> Mistakes {
     let ClusterSettings { api_vips, ingress_vips, machine_networks, .. } = settings;
-    let is_decided = config.topology.is_known() && !config.user_managed_networking.is_unknown();
     let problem = |argument: &Attr<Vec<IpAddr>>| {
         let own = argument.each();
         let is_outside =
             |ip: &&IpAddr| !machine_networks.is_empty() && !machine_networks.iter().any(|it| it.contains(*ip));
         match own {
-            _ if argument.is_unknown() || !is_decided => None,
+            _ if argument.is_unknown() || !is_decided(config) => None,
             [] if settings.user_managed_networking => None,
             [] => Some("A cluster of several nodes needs it, unless user_managed_networking is true.".into()),
             _ if settings.user_managed_networking => {
@@ -101,6 +109,38 @@ fn networks(config: &Model, settings: &ClusterSettings) -> Mistakes {
         }
     }
     mistakes
+}
+
+/// Once any list has both families, all need one entry of each, in the same order.
+fn dual_stack(config: &Model, settings: &ClusterSettings) -> Mistakes {
+    let of_networks = |networks: &[IpNet]| networks.iter().map(|it| it.addr().is_ipv4()).collect::<Vec<_>>();
+    let of_vips = |vips: &[IpAddr]| vips.iter().map(IpAddr::is_ipv4).collect::<Vec<_>>();
+    let pods: Vec<_> = settings.cluster_networks.iter().map(|network| network.cidr).collect();
+    let lists = [
+        ("machine_networks", of_networks(&settings.machine_networks), !config.machine_networks.is_unknown()),
+        ("cluster_networks", of_networks(&pods), plugin::is_known(&config.cluster_networks)),
+        ("service_networks", of_networks(&settings.service_networks), !config.service_networks.is_unknown()),
+        ("api_vips", of_vips(&settings.api_vips), !settings.api_vips.is_empty()),
+        ("ingress_vips", of_vips(&settings.ingress_vips), !settings.ingress_vips.is_empty()),
+    ];
+    let Some((first, both, _)) =
+        lists.iter().find(|(_, families, _)| families.contains(&true) && families.contains(&false))
+    else {
+        return Mistakes::new();
+    };
+    let order = [both[0], !both[0]];
+    let fits = |name: &str, families: &[bool]| families == order || (name.ends_with("vips") && families == &order[..1]);
+    let wrong = lists.iter().filter(|(name, families, counts)| *counts && !fits(name, families));
+    wrong
+        .map(|(name, ..)| {
+            (*name, format!("For dual stack it needs one entry of each family, in the order of {first}."))
+        })
+        .collect()
+}
+
+/// Whether it is known who manages the networking.
+fn is_decided(config: &Model) -> bool {
+    config.topology.is_known() && !config.user_managed_networking.is_unknown()
 }
 
 fn is_one_of_each_family(addresses: impl Iterator<Item = IpAddr>) -> bool {

@@ -4,6 +4,7 @@ mod network;
 
 use self::network::HostNetwork;
 use super::{
+    cluster::Architecture,
     items, listed,
     reach::PATIENT,
     reference::Reference,
@@ -17,7 +18,7 @@ use crate::{
     },
     openshift::{ImageSettings, PullSecret, cluster, growth, infra_env},
     plugin::{self, Attr, Attributes, Call, Diagnostic, Diagnostics, Path, Plan, Resource, text_scalar},
-    resources::{Slipway, failure, timeouts::Timeouts},
+    resources::{Slipway, arguments::invalid, failure, timeouts::Timeouts},
     types::{Host, choice},
 };
 
@@ -144,6 +145,10 @@ impl Resource for InfraEnv {
     fn validate(config: &Self, diagnostics: &mut Diagnostics) {
         config.secrets().validate(diagnostics);
         config.site().validate(diagnostics);
+        let is_mainframe = config.cluster.known().is_some_and(|it| it.cpu_architecture == Architecture::Z.into());
+        if is_mainframe && config.image_type == ImageType::Minimal.into() {
+            diagnostics.push(invalid(Path::root("image_type"), "For s390x it has to be \"full-iso\"."));
+        }
         HostNetwork::validate(config.static_network.each(), diagnostics);
     }
 

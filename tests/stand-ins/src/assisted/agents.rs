@@ -96,6 +96,9 @@ impl World {
             return;
         }
         let id = instance["spec"]["domain"]["firmware"]["uuid"].as_str().map_or_else(uuid, str::to_owned);
+        if self.hosts.get(&id).is_some_and(|earlier| earlier.fields["status"] == "error") {
+            return;
+        }
         let inventory = inventory(instance, disks, image);
         self.contract.iter().for_each(|contract| contract.check_inventory(&inventory).unwrap());
         let mut fields = json!({

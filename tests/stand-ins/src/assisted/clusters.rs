@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    checks,
+    Mishap, checks,
     routes::Query,
     world::{Answer, Cluster, OPEN, Reply, World, embedded, list, only_fields, require, text, uuid},
 };
@@ -129,7 +129,11 @@ impl World {
             format!("Cluster {id} is in {status} state, and cannot be updated"),
         )?;
         require(is_growing || body["api_vip_dns_name"].is_null(), 400, "Can't update api vip for a day1 cluster")?;
+        if body["user_managed_networking"].as_bool().is_some_and(|flag| fields["user_managed_networking"] != flag) {
+            fields["machine_networks"] = json!([]);
+        }
         self.overlay(&mut fields, body)?;
+        checks::cluster(&fields)?;
         let is_computed = checks::addresses(&fields["api_vips"]).len() == 1;
         let refusal = "Setting Machine network CIDR is forbidden when cluster is not in vip-dhcp-allocation mode";
         require(!is_computed || list(&body["machine_networks"]).is_empty(), 400, refusal)?;
@@ -138,7 +142,6 @@ impl World {
             require(network.is_some(), 400, "Calculate machine network CIDR: No suitable matching CIDR found")?;
             fields["machine_networks"] = json!([{ "cidr": network.map(|network| network.to_string()) }]);
         }
-        checks::cluster(&fields)?;
         self.cluster(id)?.fields = fields;
         self.refresh(id);
         Ok(Reply::Json(201, self.cluster_reply(id, true)))
@@ -160,6 +163,11 @@ impl World {
             self.cluster(id)?.fields["status"] != "installing",
             409,
             "cluster can not be removed while being installed",
+        )?;
+        require(
+            self.mishap.take_if(|it| *it == Mishap::DeletionFails).is_none(),
+            404,
+            "failed to deregister the cluster",
         )?;
         self.clusters.remove(id);
         self.hosts.retain(|_, host| host.fields["cluster_id"] != id);

@@ -131,7 +131,7 @@ impl AssistedService {
         self.world().held_at = status;
     }
 
-    /// Has the next installation go wrong.
+    /// Has this go wrong at the next chance.
     pub fn arrange(&self, mishap: Mishap) {
         self.world().mishap = Some(mishap);
     }

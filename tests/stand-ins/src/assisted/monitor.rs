@@ -9,7 +9,9 @@ use super::{
     world::{Host, OPEN, World, list, text},
 };
 
-/// A way for an installation to go wrong.
+const DISK_IS_FULL: &str = "Failed - failed writing image to disk: No space left on device";
+
+/// A way for an installation or a deletion to go wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mishap {
     /// The cluster goes back to `ready`, and never reaches `error`.
@@ -18,6 +20,8 @@ pub enum Mishap {
     InstallationFails,
     /// The cluster is installed, but an operator fails.
     Degraded,
+    /// A cluster stays, and the answer to its deletion is 404 all the same.
+    DeletionFails,
 }
 
 /// A validation's id, whether it holds, and the message if it does not.
@@ -58,7 +62,7 @@ impl World {
                 hosts.iter().for_each(|host| self.reach_stage(host, "installing-in-progress", "Writing image to disk"));
             }
             "installing" if befalls(Mishap::InstallationFails) => {
-                self.move_hosts(id, "error", "Failed - failed writing image to disk: No space left on device");
+                self.move_hosts(id, "error", DISK_IS_FULL);
                 self.move_cluster(id, "error", "cluster has hosts in error");
             }
             "installing" => {
@@ -80,8 +84,12 @@ impl World {
             _ => {
                 self.refresh(id);
                 for host in hosts.iter().filter(|_| status == "adding-hosts") {
-                    if self.hosts[host].fields["status"] == "installing" {
-                        self.reach_stage(host, "installing-in-progress", "Rebooting");
+                    if self.hosts[host].fields["status"] != "installing" {
+                        continue;
+                    }
+                    match self.mishap.take_if(|it| *it == Mishap::InstallationFails) {
+                        Some(_) => self.move_host(host, "error", DISK_IS_FULL),
+                        None => self.reach_stage(host, "installing-in-progress", "Rebooting"),
                     }
                 }
             }
