@@ -12,6 +12,7 @@ pub mod addon;
 pub mod clients;
 pub mod cluster;
 pub mod dns;
+pub mod federation;
 pub mod hypervisor;
 pub mod json;
 pub mod kubevirt;

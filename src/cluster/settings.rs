@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Component, Document, Node, Observed, Spec, network::Wiring};
 use crate::{
+    federation::corefile,
     node::{Aspect, digest},
     types::DnsName,
 };
@@ -106,7 +107,7 @@ impl Spec {
     }
 }
 
-/// The digest of a Corefile.
+/// The digest of a Corefile, apart from the blocks that federations add to it.
 pub(super) fn corefile_digest(corefile: &str) -> String {
-    digest(&corefile.trim().into())
+    digest(&corefile::without_forwards(corefile).trim().into())
 }

@@ -30,9 +30,18 @@ pub enum Error {
 
     #[error(
         "The subnet {cidr} is in use on the hypervisor\nNetwork {network:?} has {theirs}.\n\
-         Choose another libvirt.network.cidr, or use that network."
+         Choose another cidr, or use that network."
     )]
     SubnetTaken { cidr: Cidr, network: String, theirs: Cidr },
+
+    #[error(
+        "The network is on another hypervisor\nIt was made on {made_on}, but the URI now leads to {found}.\n\
+         Put the URI right. If that hypervisor is gone for good, destroy with SLIPWAY_FORGET_UNREACHABLE=1."
+    )]
+    OtherHypervisor { made_on: String, found: String },
+
+    #[error("Network {network:?} is in use\nThese domains are plugged into it: {users}.\nRemove them first.")]
+    NetworkInUse { network: String, users: String },
 
     #[error("The address {address} is taken on network {network:?}\nIt belongs to {holder}.\nChoose another address.")]
     AddressTaken { address: Ipv4Addr, network: String, holder: String },

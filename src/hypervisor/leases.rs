@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     Error, Network, Result, Site,
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     clients::libvirt::{Change, Description, Kind, Object, Scope, Section},
-    types::MacAddress,
+    types::{DnsName, MacAddress},
     wait::Deadline,
 };
 
@@ -35,8 +35,12 @@ impl Reservation {
         self.address == other.address || self.mac == other.mac || self.name == other.name
     }
 
+    pub fn element(&self) -> Value {
+        json!({ "@ip": self.address, "@mac": self.mac, "@name": self.name })
+    }
+
     fn to_xml(&self) -> String {
-        xml::write("host", json!({ "@ip": self.address, "@mac": self.mac, "@name": self.name }))
+        xml::write("host", self.element())
     }
 }
 
@@ -47,6 +51,24 @@ impl Site {
 
     pub(super) fn owns_reservation(&self, reservation: &Reservation) -> bool {
         reservation.name.as_ref().is_some_and(|name| name.starts_with(&self.names().lease_prefix()))
+    }
+
+    /// Leases `address` to `vm` on a network that other sites use too. Gives false if one of them was quicker.
+    pub async fn try_lease(&self, vm: &DnsName, address: Ipv4Addr, deadline: &Deadline) -> Result<bool> {
+        let Network::Existing { .. } = self.network else { return Ok(true) };
+        let attempt = || async {
+            let Some(network) = self.usable_network(deadline).await? else { return Ok(()) };
+            self.reserve(&network, vm.as_str(), address, deadline).await
+        };
+        let outcome = match attempt().await {
+            // libvirt refuses a lease that came in after our look, and a second look shows whose it is.
+            Err(error) if error.is_refusal() => attempt().await,
+            outcome => outcome,
+        };
+        match outcome {
+            Err(Error::AddressTaken { .. }) => Ok(false),
+            outcome => outcome.map(|()| true),
+        }
     }
 
     /// Gives `vm` a fixed lease of `address`, and on our own network a DNS name.

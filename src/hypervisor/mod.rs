@@ -22,6 +22,7 @@ mod power;
 mod record;
 mod removal;
 mod seed;
+mod shared;
 mod site;
 mod vm;
 mod xml;
@@ -31,6 +32,7 @@ pub use identity::Identity;
 pub use image::{BaseImage, Image};
 pub use marks::Marked;
 pub use observe::{FoundSite, FoundVm, Power, Presence};
+pub use shared::{Forwarding, NetworkRecord, SharedNetwork, Subnet};
 pub use site::{Network, Pool, Site};
 pub use vm::{Addressing, Firmware, Shape, Virtualization, Vm};
 

@@ -100,7 +100,7 @@ impl Site {
         }
     }
 
-    async fn check_subnet_is_free(&self, cidr: Cidr, deadline: &Deadline) -> Result<()> {
+    pub(super) async fn check_subnet_is_free(&self, cidr: Cidr, deadline: &Deadline) -> Result<()> {
         for network in self.libvirt.describe_all(Kind::Network, |_| true, deadline).await? {
             if let Some(theirs) =
                 Layout::of(&network)?.gateways.into_iter().map(Cidr::from).find(|it| it.overlaps(cidr))
@@ -127,7 +127,7 @@ impl Site {
                 self.reserve(&network, domain.name(), vm.address, deadline).await?;
             }
         }
-        self.start_network(&network, domains, deadline).await?;
+        self.start_network(&network, &|domain| self.names().owns(domain), deadline).await?;
         if self.names().owns(&network.object) {
             self.make_lasting(&network, deadline).await?;
         }
@@ -153,11 +153,17 @@ impl Site {
 
     /// Starts the network. VMs that ran while it was down have lost their link to its bridge, and libvirt links a
     /// running VM again only when it changes network. So they wait on a spare one, which a later run can see.
-    async fn start_network(&self, network: &Description, domains: &[Domain], deadline: &Deadline) -> Result<()> {
+    pub(super) async fn start_network(
+        &self,
+        network: &Description,
+        is_linked: &(dyn Fn(&Object) -> bool + Sync),
+        deadline: &Deadline,
+    ) -> Result<()> {
         let name = &network.object.name;
         let spare = self.names().object(Kind::Network, &format!("slipway-{}-spare", self.names().tag()));
         let mut spare_exists = self.libvirt.describe(Kind::Network, &spare.name, deadline).await?.is_some();
         if network.live.is_none() {
+            let domains = &self.domains(is_linked, deadline).await?;
             if !spare_exists && domains.iter().any(|domain| domain.live.is_some()) {
                 let xml = xml::write("network", json!({ "name": spare.name, "uuid": spare.uuid }));
                 self.change(Change::StartTransient { object: spare.clone(), xml }, deadline).await?;
@@ -167,7 +173,7 @@ impl Site {
             self.change(Change::Start(network.object.clone()), deadline).await?;
         }
         if spare_exists {
-            self.move_links(&self.our_domains(deadline).await?, &spare.name, name, deadline).await?;
+            self.move_links(&self.domains(is_linked, deadline).await?, &spare.name, name, deadline).await?;
             self.change(Change::Stop(spare), deadline).await?;
         }
         Ok(())

@@ -134,7 +134,7 @@ impl Site {
         Ok(found)
     }
 
-    async fn identity(&self, deadline: &Deadline) -> Result<Identity> {
+    pub(super) async fn identity(&self, deadline: &Deadline) -> Result<Identity> {
         let (host, networks, pools) = tokio::try_join!(
             self.libvirt.host(deadline),
             self.libvirt.list(Kind::Network, deadline),

@@ -196,7 +196,7 @@ fn user_of<'a>(volume: &Volume, domains: &'a [Domain]) -> Option<&'a Domain> {
     domains.iter().find(|domain| domain.disks().any(|disk| disk.chain.iter().any(is_it)))
 }
 
-fn users_of<'a>(network: &Description, domains: &'a [Domain]) -> Result<Vec<&'a str>> {
+pub(super) fn users_of<'a>(network: &Description, domains: &'a [Domain]) -> Result<Vec<&'a str>> {
     let bridge = Layout::of(network)?.bridge;
     let uses_it = |domain: &&Domain| {
         let mut links = domain.scopes().flat_map(|(_, hardware)| &hardware.interfaces);

@@ -10,10 +10,12 @@ mod cni_plugin;
 mod connection;
 mod credentials;
 mod dns_record;
+mod federation;
 mod host;
 mod k8s_cluster;
 mod kubeconfig;
 mod kubevirt_vm;
+mod libvirt_network;
 mod load_balancer_service;
 mod mac_address;
 mod network_attachment;
@@ -58,6 +60,11 @@ pub fn catalog() -> Catalog<Slipway> {
         .resource::<load_balancer_service::Model>()
         .resource::<dns_record::Model>()
         .function::<mac_address::Arguments>()
+        .resource::<libvirt_network::Model>()
+        .resource::<federation::Federation>()
+        .resource::<federation::FederationMember>()
+        .resource::<federation::FederatedService>()
+        .data_source::<federation::Members>()
 }
 
 /// A path such as `libvirt.network.cidr`.

@@ -4,6 +4,7 @@ mod certificates;
 mod cni;
 mod downloads;
 mod failures;
+mod federation;
 mod hosts;
 mod import;
 mod node_files;

@@ -9,6 +9,7 @@ mod key;
 mod kubeconfig;
 mod objects;
 mod ownership;
+mod route;
 mod server;
 mod troubles;
 mod tunnel;
@@ -28,6 +29,7 @@ pub use self::{
     kubeconfig::Kubeconfig,
     objects::{MANAGER, Objects, condition, is_dying, secret_entry, uid_of},
     ownership::{Claim, NO_VERSION, id_of, is_owned, is_unfinished, mark_of, marked},
+    route::Route,
     server::Server,
 };
 

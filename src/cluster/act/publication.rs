@@ -15,7 +15,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Run;
-use crate::cluster::{Document, Error, marks::SECRET, script, settings::corefile_digest};
+use crate::{
+    cluster::{Document, Error, marks::SECRET, script, settings::corefile_digest},
+    federation,
+};
 
 /// On CoreDNS's ConfigMap and pods: the digest of the user's Corefile.
 const COREFILE: &str = "slipway/corefile";
@@ -140,8 +143,14 @@ impl Run<'_> {
 
     pub(super) async fn store_corefile(&self) -> Result<(), Error> {
         let Some(corefile) = &self.spec.corefile else { return Ok(()) };
-        let fields = json!({ "metadata": { "annotations": { COREFILE: corefile_digest(corefile) } }, "data": { "Corefile": corefile } });
-        self.request(None, self.deadline, |client| apply::<ConfigMap>(client, "slipway", "coredns", fields.clone()))
-            .await
+        let store = async |client: kube::Client| {
+            let old = Api::<ConfigMap>::namespaced(client.clone(), "kube-system").get_opt("coredns").await?;
+            let old = old.and_then(|map| map.data?.remove("Corefile")).unwrap_or_default();
+            let text = federation::corefile::carry_over(&old, corefile);
+            let annotations = json!({ COREFILE: corefile_digest(corefile) });
+            let fields = json!({ "metadata": { "annotations": annotations }, "data": { "Corefile": text } });
+            apply::<ConfigMap>(client, "slipway", "coredns", fields).await
+        };
+        self.request(None, self.deadline, &store).await
     }
 }

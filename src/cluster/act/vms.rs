@@ -1,5 +1,7 @@
 //! Steps on the hypervisor.
 
+use std::net::Ipv4Addr;
+
 use super::Run;
 use crate::{
     clients::ssh::{PrivateKey, PublicKey},
@@ -20,12 +22,7 @@ impl Run<'_> {
         let fetch = || site.base_image(&libvirt.image, libvirt.image_checksum.as_ref(), self.deadline);
         let base = self.base_image.get_or_try_init(fetch).await?;
 
-        let address = self.commit(|state| {
-            let free = state.observed.free_address(&self.spec);
-            let node = state.observed.nodes.get_mut(name)?;
-            (node.claimed, node.address) = (true, node.address.or(free));
-            node.address
-        });
+        let address = self.choose_address(name, new).await?;
         let addresses = &libvirt.addresses;
         let full = || Error::Failed(format!("No address from {} to {} is free.", addresses.first, addresses.last));
         let node = self.node(name)?;
@@ -60,6 +57,27 @@ impl Run<'_> {
             .write(),
         };
         Ok(site.create(&vm, base, self.deadline).await?)
+    }
+
+    /// Clusters that share a network see the same free addresses, so the one that gets the lease keeps the address.
+    async fn choose_address(&self, name: &DnsName, new: bool) -> Result<Option<Ipv4Addr>, Error> {
+        let may_move = new && !self.node(name)?.is_joined();
+        loop {
+            let address = self.commit(|state| {
+                let free = state.observed.free_address(&self.spec);
+                let node = state.observed.nodes.get_mut(name)?;
+                (node.claimed, node.address) = (true, node.address.or(free));
+                node.address
+            });
+            let Some(wanted) = address.filter(|_| may_move) else { return Ok(address) };
+            if self.site()?.try_lease(name, wanted, self.deadline).await? {
+                return Ok(address);
+            }
+            self.commit(|state| {
+                state.observed.site.taken.insert(wanted);
+                state.observed.nodes.entry(name.clone()).and_modify(|node| node.address = None);
+            });
+        }
     }
 
     /// The keys that may log in to VMs, the generated one first.

@@ -27,7 +27,7 @@ pub fn plan_repair<R: Resource>(plan: &mut Plan<'_, R>, computed: fn(&mut R::Mod
     *drift = Vec::new().into();
 }
 
-fn site(context: &Context<Slipway>, cluster: Cluster) -> Site {
+pub fn site(context: &Context<Slipway>, cluster: Cluster) -> Site {
     let (ssh, downloads) = (context.provider().connections.clone(), context.provider().downloads.clone());
     Site { objects: cluster.objects, connection: cluster.connection, ssh, downloads }
 }

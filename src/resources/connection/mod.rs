@@ -62,8 +62,13 @@ pub struct Tunnel {
 impl Connection {
     /// Checks the `kubernetes` argument of a resource.
     pub fn validate(argument: &Attr<Self>, diagnostics: &mut Diagnostics) {
+        Self::validate_at(argument, &Path::root("kubernetes"), diagnostics);
+    }
+
+    /// Checks a connection that is anywhere else.
+    pub fn validate_at(argument: &Attr<Self>, at: &Path, diagnostics: &mut Diagnostics) {
         let Some(connection) = argument.known() else { return };
-        let mut refuse = |summary: &str| diagnostics.push(Diagnostic::error(summary).at(Path::root("kubernetes")));
+        let mut refuse = |summary: &str| diagnostics.push(Diagnostic::error(summary).at(at.clone()));
         match (&connection.kubeconfig, &connection.config_path) {
             (Attr::Known(_), Attr::Known(_)) => refuse("Set only one of kubeconfig and config_path"),
             (Attr::Null, Attr::Null) if connection.id.is_null() => refuse("Set kubeconfig or config_path"),

@@ -6,6 +6,7 @@
 mod api_server;
 mod artefact;
 mod cli;
+mod coredns;
 mod host;
 mod hypervisor;
 mod key;
@@ -26,6 +27,7 @@ mod wait;
 pub use api_server::ApiServer;
 pub use artefact::{blank_image, cloud_image, helm, virtualization};
 pub use cli::{Checked, Cli, Outcome, Running, Workspace, peak_provider_memory};
+pub use coredns::CoreDns;
 pub use host::{CommandTrace, Host, HostOptions};
 pub use hypervisor::Hypervisor;
 pub use key::KeyPair;
