@@ -2,6 +2,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
 .PHONY: help build lint setup test test-full demo demo-openshift bench sweep install
+.PHONY: dist test-dist
 
 export SLIPWAY_LAB_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/slipway-lab
 
@@ -12,23 +13,42 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env "PATH=$$PATH
 PLUGIN_DIR ?= $(HOME)/.terraform.d/plugins
 ROUNDS ?= 3
 
+LINUX := $(filter Linux,$(shell uname -s))
+# BUILT names a directory of executables to use in place of a build.
+OPTIMISED := $(or $(BUILT),$(TARGET)/release)
+BUILD := $(if $(BUILT),,build)
+
 UPSTREAM := ../shared/upstream
 CONFORMANCE := test(/(^|::)conformance::/)
 SLOW := test(/(^|::)slow::/)
-RUNNABLE := $(if $(wildcard $(UPSTREAM)),all(),not $(CONFORMANCE))
+DIST := test(/^dist::/)
+RUNNABLE := not $(DIST)$(if $(wildcard $(UPSTREAM)),, and not $(CONFORMANCE))
 
 help: ## List the targets
 	@sed -nE 's/^([a-z-]+):.*## (.*)/\1\t\2/p' $(MAKEFILE_LIST) | expand -t 16
 
 build: ## Build the provider and its libvirt companion, optimised
-	@$(SETUP) build
-	cargo build --locked --release -p terraform-provider-slipway -p slipway-libvirt -p slipway-lab
+	$(if $(LINUX),@$(SETUP) build)
+	cargo rustc --locked --release -p terraform-provider-slipway --bin terraform-provider-slipway \
+		$(if $(LINUX),-- -C target-feature=+crt-static)
+	cargo build --locked --release -p slipway-libvirt
 
-lint: ## Run rustfmt, clippy and shellcheck
+dist: $(BUILD) ## Write this platform's release files to dist/; GPG_KEY signs them
+	$(if $(LINUX),@$(SETUP) dist)
+	rm -rf dist
+	release/package.sh "$(OPTIMISED)" dist
+	release/seal.sh dist "$(GPG_KEY)"
+
+test-dist: dist setup ## Install dist/ from a mirror with both CLIs, and build clusters with it
+	cargo build --locked --workspace --all-targets
+	$(AS_ROOT) cargo nextest run --locked --workspace --filterset '$(DIST)' --run-ignored all $(ARGS)
+
+lint: ## Run rustfmt, clippy, shellcheck and actionlint
 	@$(SETUP) lint
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	find . \( -name target -o -name .git \) -prune -o -name '*.sh' -exec shellcheck .ci/run tests/lab/recipes/files/pause {} +
+	"$$(tests/lab/scripts/artefact.sh actionlint)/actionlint" .github/workflows/*.yml
 
 setup: ## Install and build all that the lab needs
 	@$(SETUP) test hosts vms
@@ -56,20 +76,21 @@ demo-openshift: ## Apply and destroy a compact OpenShift cluster, against a simu
 	cargo build --locked --workspace
 	$(TARGET)/debug/demo-openshift
 
-bench: build ## Time creation, plans, a failover and an add-on, beside their peers; ROUNDS=3
+bench: $(BUILD) ## Time creation, plans, a failover and an add-on, beside their peers; ROUNDS=3
 	@$(SETUP) hosts bench
-	$(AS_ROOT) $(TARGET)/release/lab bench $(ROUNDS) $(PARTS)
+	cargo build --locked -p slipway-lab
+	$(AS_ROOT) $(TARGET)/debug/lab bench "$(OPTIMISED)/terraform-provider-slipway" $(ROUNDS) $(PARTS)
 
 sweep: ## Take down a kept demo, and whatever a killed run left
 	@$(AS_ROOT) tests/lab/scripts/teardown.sh sweep "$(SLIPWAY_LAB_CACHE)/runs"
 
-install: build ## Put the provider where `tofu init` and `terraform init` find it
+install: $(BUILD) ## Put the provider where `tofu init` and `terraform init` find it
 	@version=$$(cargo pkgid terraform-provider-slipway | sed 's/.*[#@]//'); \
 	platform=linux_$$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/'); \
 	for registry in registry.opentofu.org registry.terraform.io; do \
 		directory="$(PLUGIN_DIR)/$$registry/slipway/slipway/$$version/$$platform"; \
-		install -D $(TARGET)/release/terraform-provider-slipway "$$directory/terraform-provider-slipway_v$$version"; \
-		install $(TARGET)/release/slipway-libvirt "$$directory"; \
+		install -D "$(OPTIMISED)/terraform-provider-slipway" "$$directory/terraform-provider-slipway_v$$version"; \
+		install "$(OPTIMISED)/slipway-libvirt" "$$directory"; \
 		echo "Installed in $$directory"; \
 	done
 	@echo "Where an earlier build was in use, delete .terraform.lock.hcl and run init again."

@@ -7,14 +7,18 @@ use slipway_lab::{Cli, Host, Lab, hcl};
 use crate::scene::{CLUSTER, Scene, assert_reset};
 
 const UPSTREAM: &str = concat!("file://", env!("CARGO_MANIFEST_DIR"), "/../shared/upstream/cni/flannel");
-const STAND_IN: &str = concat!("file://", env!("CARGO_MANIFEST_DIR"), "/tests/acceptance/flannel");
+pub const STAND_IN: &str = concat!("file://", env!("CARGO_MANIFEST_DIR"), "/tests/acceptance/flannel");
 
 fn with_flannel(lab: &Lab, releases: &str, control_plane: &Host, workers: &[&Host]) -> Result<Scene> {
     let mut scene = Scene::on_hosts(lab, Cli::Tofu, control_plane, workers)?;
-    scene.set("builtin_network", false)?.set("pod_cidr", "10.20.0.0/16")?.provider(&mirror(releases))?;
-    flannel(&scene, "0.28.9", "10m")?;
-    workers.iter().chain([&control_plane]).try_for_each(|host| host.import_images("flannel-images"))?;
+    add_flannel(&mut scene, releases, &[workers, &[control_plane]].concat())?;
     Ok(scene)
+}
+
+pub fn add_flannel(scene: &mut Scene, releases: &str, nodes: &[&Host]) -> Result<()> {
+    scene.set("builtin_network", false)?.set("pod_cidr", "10.20.0.0/16")?.provider(&mirror(releases))?;
+    flannel(scene, "0.28.9", "10m")?;
+    nodes.iter().try_for_each(|host| host.import_images("flannel-images"))
 }
 
 fn mirror(releases: &str) -> String {

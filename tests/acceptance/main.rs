@@ -2,6 +2,7 @@
 
 mod certificates;
 mod cni;
+mod dist;
 mod downloads;
 mod failures;
 mod federation;

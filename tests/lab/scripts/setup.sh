@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs and builds what the named parts need, and nothing that is already there.
 #
-#   setup.sh [build] [lint] [test] [hosts] [bench] [vms]
+#   setup.sh [build] [dist] [lint] [test] [hosts] [bench] [vms]
 set -euo pipefail
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
@@ -49,7 +49,11 @@ vm_packages=(dnsmasq-base dosfstools e2fsprogs fdisk iptables libvirt-clients li
 for part in "$@"; do
   case $part in
   build) ;;
-  lint) packages+=(shellcheck) ;;
+  dist) packages+=(unzip zip) ;;
+  lint)
+    packages+=(shellcheck)
+    downloads+=(actionlint)
+    ;;
   test)
     nextest=true
     # The SSH client is tested against a real sshd, through sudo and with each kind of login shell.
@@ -72,7 +76,7 @@ for part in "$@"; do
     downloads+=(clis addons kubernetes@1.34.3)
     images+=(vm-image blank-image virtualization)
     ;;
-  *) fail "there is no part named $part; choose from build, lint, test, hosts, bench and vms" ;;
+  *) fail "there is no part named $part; choose from build, dist, lint, test, hosts, bench and vms" ;;
   esac
 done
 

@@ -1,11 +1,11 @@
-//! `make demo` and `make bench`. Both use the provider that was built beside this executable.
+//! `make demo` and `make bench`. The demo uses the provider that was built beside this executable.
 
 mod bench;
 mod demo;
 
-use std::env;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -24,10 +24,11 @@ fn run(args: &[&str]) -> Result<()> {
     match args {
         ["demo"] => demo::build_and_destroy(&provider()?),
         ["demo", "--keep"] => demo::build_and_keep(&provider()?),
-        ["bench", rounds, parts @ ..] => {
-            bench::run(&provider()?, rounds.parse().context("ROUNDS must be a number above zero")?, parts)
+        ["bench", provider, rounds, parts @ ..] => {
+            let provider = fs::canonicalize(provider).with_context(|| format!("there is no provider at {provider}"))?;
+            bench::run(&provider, rounds.parse().context("ROUNDS must be a number above zero")?, parts)
         }
-        _ => bail!("usage: lab demo [--keep] | lab bench ROUNDS [PART]..."),
+        _ => bail!("usage: lab demo [--keep] | lab bench PROVIDER ROUNDS [PART]..."),
     }
 }
 
