@@ -207,3 +207,9 @@ fn resolves_names_in_a_root_with(etc: &[(&str, &str)]) -> Result<()> {
 fn the_provider_resolves_names_in_an_empty_root() -> Result<()> {
     resolves_names_in_a_root_with(&[])
 }
+
+#[test]
+#[ignore = "needs make dist"]
+fn the_provider_asks_for_no_name_service_module() -> Result<()> {
+    resolves_names_in_a_root_with(&[("nsswitch.conf", "passwd: systemd\nhosts: myhostname")])
+}

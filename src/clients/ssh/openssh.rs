@@ -20,7 +20,8 @@ impl Target {
     /// It follows `~/.ssh/config`, apart from its `Match` blocks.
     pub fn from_libvirt_uri(uri: &str) -> Result<Option<Self>, Error> {
         let home = std::env::home_dir().unwrap_or_default();
-        from_uri(uri, &home, whoami::username().ok())
+        // The static executable knows only the accounts in /etc/passwd, and not those of a directory.
+        from_uri(uri, &home, whoami::username().ok().or_else(|| std::env::var("USER").ok()))
     }
 }
 
