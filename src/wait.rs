@@ -7,6 +7,8 @@ use tokio_util::sync::CancellationToken;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+/// How often a long wait says what it sees.
+const REPORT_INTERVAL: Duration = Duration::from_secs(15);
 
 /// A moment by which work must end, and the user's means to end it sooner.
 #[derive(Clone, Debug)]
@@ -92,7 +94,7 @@ impl Deadline {
         E: From<GaveUp>,
     {
         let started = Instant::now();
-        let mut last_seen = None;
+        let (mut last_seen, mut reported) = (None::<String>, started);
         let looking = async {
             loop {
                 match look().await? {
@@ -102,6 +104,11 @@ impl Deadline {
                         tracing::debug!("waiting for {goal}: {seen}");
                         last_seen = Some(seen);
                     }
+                }
+                if reported.elapsed() >= REPORT_INTERVAL {
+                    let seen = last_seen.iter().flat_map(|seen| seen.lines()).next();
+                    tracing::info!("still waiting for {goal}: {}", seen.unwrap_or_default());
+                    reported = Instant::now();
                 }
                 // Pausing for a fraction of the time spent bounds both the overshoot and the load.
                 tokio::time::sleep((started.elapsed() / 20).clamp(FIRST_PAUSE, LONGEST_PAUSE)).await;

@@ -23,6 +23,7 @@ impl Cluster {
         let nodes = self.observed().nodes;
         let releases = nodes.iter().filter(|(_, node)| is_host(node)).map(async |(name, node)| {
             if node.answers && node.system.as_ref().is_some_and(|system| !matches!(system.owner, Owner::Other(_))) {
+                tracing::info!(node = %name, "resetting the machine");
                 let released =
                     deadline.bound("the reset", self.release(name)).await.unwrap_or_else(|late| Err(late.into()));
                 released.map_err(|error| Error::Failed(format!("Could not reset {name}\n{error}")))?;
@@ -41,6 +42,7 @@ impl Cluster {
                  there, and can be imported with the id \"libvirt:{name}\"."
             ));
         } else if self.spec.libvirt.is_some() {
+            tracing::info!("deleting the VMs, their disks and their network");
             self.site()?.destroy(deadline).await?.into_iter().for_each(|warning| self.warn(warning));
         }
         Ok(())

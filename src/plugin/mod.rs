@@ -28,7 +28,7 @@ pub use self::{
     path::Path,
     reference::MissingExample,
     schema::{Attribute, Leaf, Presence, Primitive, Type},
-    server::serve,
+    server::{serve, write_progress_to},
     value::{InvalidNumber, Number, Value},
 };
 pub use crate::text_scalar;

@@ -90,6 +90,11 @@ impl Host {
         Ok(Self { address: Attr::Known(address), port, user, ..Self::default() })
     }
 
+    /// The address, by which logs name the resource.
+    pub fn label(model: &impl OnHost) -> Option<String> {
+        model.place().0.known()?.address.known().map(ToString::to_string)
+    }
+
     /// Refuses what only a cluster's `ssh` can do.
     pub fn validate(config: &impl OnHost, diagnostics: &mut Diagnostics) {
         if config.place().1.known().is_some_and(|ssh| !ssh.authorized_keys.is_null()) {

@@ -153,8 +153,7 @@ impl Model {
     /// Writes the content, and gives the state after that.
     async fn deliver(self, visit: &Visit, mark: &Mark, deadline: &Deadline) -> Result<Self, Diagnostic> {
         let (delivery, content) = (self.parsed(), self.effective_content().into_known().unwrap_or_default());
-        let address = self.host.known().and_then(|host| host.address.known()).map(ToString::to_string);
-        let address = address.unwrap_or_default();
+        let address = Host::label(&self).unwrap_or_default();
         tracing::info!("delivering {delivery} to {address}");
         let advice = match within(deadline, delivery.deliver(&visit.machine, mark, &content)).await? {
             Delivered::Done => {
@@ -182,6 +181,10 @@ impl Resource for Model {
     type Private = ();
 
     const NAME: &'static str = "slipway_node_file";
+
+    fn label(model: &Self) -> Option<String> {
+        Host::label(model)
+    }
 
     fn validate(config: &Self, diagnostics: &mut Diagnostics) {
         Host::validate(config, diagnostics);

@@ -51,6 +51,10 @@ pub struct Config {
     /// Variable: `SLIPWAY_FORGET_UNREACHABLE=1`.
     #[attribute(optional)]
     forget_unreachable: Attr<bool>,
+    /// A file to which each step is appended as it happens, for `tail -f`. Its directory has to exist. Variable:
+    /// `SLIPWAY_PROGRESS_FILE`.
+    #[attribute(optional)]
+    progress_file: Attr<FilePath>,
 }
 
 /// A hypervisor.
@@ -105,6 +109,7 @@ impl Provider for Slipway {
     type Config = Config;
 
     fn configure(config: Config) -> Result<Self, Diagnostic> {
+        open_progress_file(config.progress_file)?;
         let is_known = plugin::is_known(&config.libvirt) && plugin::is_known(&config.ssh);
         let uri = config.libvirt.and_then(|libvirt| libvirt.uri).into_known();
         let uri = or_variable(uri, "SLIPWAY_LIBVIRT_URI")?;
@@ -137,6 +142,17 @@ impl Provider for Slipway {
             is_known,
         })
     }
+}
+
+fn open_progress_file(configured: Attr<FilePath>) -> Result<(), Diagnostic> {
+    let path = match configured {
+        Attr::Unknown => None,
+        _ => or_variable(configured.into_known(), "SLIPWAY_PROGRESS_FILE")?.map(|path| path.expanded()),
+    };
+    plugin::write_progress_to(path.as_deref()).map_err(|error| {
+        let detail = format!("{}: {error}", path.unwrap_or_default().display());
+        Diagnostic::error("Cannot write the progress file").detail(detail).at(super::path("progress_file"))
+    })
 }
 
 /// The provider's connection, completed from the environment. That of a cluster of ours is complete as it is.

@@ -10,6 +10,7 @@ mod hosts;
 mod import;
 mod node_files;
 mod pki;
+mod progress;
 mod runtime;
 mod scaling;
 mod scene;

@@ -4,6 +4,7 @@ mod cases;
 mod edits;
 mod examples;
 mod plans;
+mod progress;
 mod reference;
 mod runtime;
 mod states;

@@ -18,6 +18,7 @@ use std::{
 use futures::future::join_all;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 use super::{Cluster, ClusterTask, Error, Plan, State, Step, Task, plan::Batch, script};
 use crate::{hypervisor::BaseImage, node::Aspect, types::DnsName, wait::Deadline};
@@ -135,7 +136,8 @@ impl Run<'_> {
         batch.iter().for_each(|step| lanes.entry(step.node()).or_default().push(step));
         let lanes = lanes.into_values().map(async |steps| {
             for step in steps {
-                match self.take_step(step).await {
+                let span = tracing::info_span!("step", node = step.node().map(tracing::field::display));
+                match self.take_step(step).instrument(span).await {
                     Ok(()) => {}
                     Err(error) if error.is_cut() && self.cuts.fetch_add(1, Ordering::Relaxed) < MOST_CUTS => {
                         tracing::warn!(cluster = %self.spec.name, "could not yet {step}: {}", error.brief());

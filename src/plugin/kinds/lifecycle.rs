@@ -1,6 +1,7 @@
 //! Takes a managed resource through validation, refresh, plan and apply.
 
 use async_trait::async_trait;
+use tracing::Instrument;
 
 use super::{Call, Context, Entry, Plan, Resource, private};
 use crate::plugin::{
@@ -120,6 +121,18 @@ impl<R: Resource> AnyResource<R::Provider> for Entry<R> {
         let to =
             parse_unless_null::<R>(&state::with_write_only(ty, planned.clone(), &state::with_defaults(ty, config)))?;
 
+        let name = [&planned, &prior.state].into_iter().find_map(|value| value.get("name").as_str());
+        let label = to.as_ref().or(from.as_ref()).and_then(R::label);
+        let span = tracing::info_span!("apply", object = label.as_deref().or(name));
+        let verb = if to.is_none() {
+            "deleting"
+        } else if from.is_none() {
+            "creating"
+        } else {
+            "updating"
+        };
+        tracing::info!(parent: &span, "{verb}");
+
         let outcome = panic::contain(async {
             Ok(match (from, to) {
                 (None, Some(to)) => R::create(&call, to).await?.encode(),
@@ -128,8 +141,11 @@ impl<R: Resource> AnyResource<R::Provider> for Entry<R> {
                 (None, None) => Value::Null,
             })
         });
+        let outcome = outcome.instrument(span.clone()).await;
+        tracing::info!(parent: &span, "{}", if outcome.is_ok() { "done" } else { "failed" });
+
         let presentable = |value| state::presentable(ty, value, &[&planned, &prior.state]);
-        let state = match outcome.await {
+        let state = match outcome {
             Ok(result) => presentable(result),
             Err(errors) => {
                 errors.into_iter().for_each(|error| context.warn(error));

@@ -24,6 +24,11 @@ pub trait Resource: Sized + Send + Sync + 'static {
     /// Raised when an attribute is renamed or changes its type. Adding or removing one needs no new version.
     const VERSION: i64 = 0;
 
+    /// What tells this object from others in logs, if not its `name` attribute. Never a secret.
+    fn label(_model: &Self::Model) -> Option<String> {
+        None
+    }
+
     /// Checks what parsing each attribute alone cannot. Offline, and lets unknowns pass.
     fn validate(_config: &Self::Model, _diagnostics: &mut Diagnostics) {}
 

@@ -3,6 +3,7 @@
 mod handshake;
 mod logging;
 mod process;
+mod progress;
 mod schemas;
 mod service;
 mod tls;
@@ -12,6 +13,7 @@ mod wire;
 use std::{env, io, process::ExitCode, time::Duration};
 
 use self::process::Launch;
+pub use self::progress::write_progress_to;
 use super::{Catalog, Provider, panic};
 
 /// Why the provider could not serve.

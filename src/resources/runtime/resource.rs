@@ -85,6 +85,10 @@ impl Resource for ContainerRuntime {
 
     const NAME: &'static str = "slipway_container_runtime";
 
+    fn label(model: &Model) -> Option<String> {
+        Host::label(model)
+    }
+
     fn validate(config: &Model, diagnostics: &mut Diagnostics) {
         Host::validate(config, diagnostics);
         config.arguments().validate(diagnostics);
