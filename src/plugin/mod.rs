@@ -9,6 +9,7 @@ mod diagnostic;
 mod document;
 mod kinds;
 mod model;
+mod outline;
 mod panic;
 mod path;
 mod reference;

@@ -124,7 +124,7 @@ fn item(attribute: &Attribute, path: &str) -> String {
     text.lines().map(str::trim_end).collect::<Vec<_>>().join("\n")
 }
 
-fn type_name(ty: &Type) -> String {
+pub(super) fn type_name(ty: &Type) -> String {
     match ty {
         Type::Leaf(leaf) => leaf.primitive.name().to_owned(),
         Type::List(element) => format!("list of {}", type_name(element)),
@@ -134,7 +134,7 @@ fn type_name(ty: &Type) -> String {
     }
 }
 
-fn literal(default: &Value) -> String {
+pub(super) fn literal(default: &Value) -> String {
     match default {
         Value::Bool(flag) => flag.to_string(),
         Value::Number(number) => number.to_string(),

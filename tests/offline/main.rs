@@ -7,6 +7,7 @@ mod plans;
 mod progress;
 mod reference;
 mod runtime;
+mod schemas;
 mod states;
 mod validation;
 mod workspace;
