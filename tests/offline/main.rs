@@ -3,6 +3,7 @@
 mod cases;
 mod edits;
 mod examples;
+mod formatting;
 mod plans;
 mod progress;
 mod reference;
