@@ -13,6 +13,8 @@ pub mod clients;
 pub mod cluster;
 pub mod dns;
 pub mod federation;
+#[cfg(test)]
+mod fuzz;
 pub mod hypervisor;
 pub mod json;
 pub mod kubevirt;

@@ -36,7 +36,56 @@ fn entry(line: &str) -> Option<(&str, Digest)> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::{collection::btree_map, prelude::*};
+
     use super::*;
+    use crate::fuzz;
+
+    const TOKENS: &[&[u8]] =
+        &[b"\n", b"\r", b" ", b"\t", b"*", b"(", b")", b"=", b"#", b"/", b":", b"SHA256", b"\xef\xbb\xbf", b"\xc2\xa0"];
+
+    /// A listing in a mixture of all forms, with the names and digests that it holds. The names resemble each other.
+    fn listings() -> impl Strategy<Value = (String, Vec<(String, String)>)> {
+        let entry = ("[0-9a-fA-F]{64}([0-9a-f]{64})?", 0..5);
+        (btree_map("[ab]([ab.()= é-]{0,3}[ab)])?", entry, 1..5), "\r?\n{1,2}").prop_map(|(entries, end)| {
+            let lines = entries.iter().map(|(name, (hex, form))| match form {
+                0 => format!("{hex}  {name}{end}"),
+                1 => format!("{hex} *{name}{end}"),
+                2 => format!("# {name}{end}{hex}\t./out/{name}{end}"),
+                3 => format!("SHA{} ({name}) = {hex}{end}", hex.len() * 4),
+                _ => format!("SHA{}({name})= {hex}{end}", hex.len() * 4),
+            });
+            (lines.collect(), entries.into_iter().map(|(name, (hex, _))| (name, hex)).collect())
+        })
+    }
+
+    proptest! {
+        #![proptest_config(fuzz::seeded(1000))]
+
+        #[test]
+        fn fuzzed_listings_give_each_file_its_own_digest((listing, entries) in listings()) {
+            for (name, hex) in entries {
+                prop_assert_eq!(find(&listing, &name), Some(hex.parse()?));
+            }
+            prop_assert_eq!(find(&listing, "c"), None);
+        }
+
+        #[test]
+        fn fuzzed_damage_never_gives_a_digest_from_another_line(
+            bytes in fuzz::damaged(listings().prop_map(|(listing, _)| listing.into_bytes()), TOKENS)
+        ) {
+            let listing = String::from_utf8_lossy(&bytes);
+            for name in ["a", "b", "ab", "a)"] {
+                let Some(digest) = find(&listing, name) else { continue };
+                let is_source = |line: &str| {
+                    let rest = line.to_ascii_lowercase().replacen(digest.hex(), "", 1);
+                    let is_bare = rest.trim_start_matches('\u{feff}').trim().is_empty();
+                    rest.len() < line.len() && (rest.contains(name) || is_bare)
+                };
+                prop_assert!(listing.lines().any(is_source), "{name} in {listing:?}");
+            }
+        }
+    }
 
     #[test]
     fn every_published_form_gives_the_digest_of_the_named_file() {

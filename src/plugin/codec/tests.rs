@@ -7,7 +7,10 @@ use proptest::{
 };
 
 use super::{conform, json, msgpack};
-use crate::plugin::{Attr, Attributes, Number, Type, Typed, Value};
+use crate::{
+    fuzz,
+    plugin::{Attr, Attributes, Number, Type, Typed, Value},
+};
 
 #[derive(Attributes)]
 struct Outer {
@@ -90,6 +93,76 @@ proptest! {
     fn cut_msgpack_is_refused(value in values(&Outer::ty()), cut: prop::sample::Index) {
         let bytes = msgpack::encode(&value);
         prop_assert!(msgpack::decode(&bytes[..cut.index(bytes.len())]).is_err());
+    }
+}
+
+/// Among them the heads of strings, arrays, maps and extensions that claim 4 GiB.
+const MSGPACK_TOKENS: &[&[u8]] = &[
+    b"\xc0",
+    b"\xc1",
+    b"\x91",
+    b"\x81",
+    b"\xd4\0\0",
+    b"\xc4\x01a",
+    b"\xca\x7f\xc0\0\0",
+    b"\xca\x3d\xcc\xcc\xcd",
+    b"\xcf\xff\xff\xff\xff\xff\xff\xff\xff",
+    b"\xdb\xff\xff\xff\xff",
+    b"\xdd\xff\xff\xff\xff",
+    b"\xdf\xff\xff\xff\xff",
+    b"\xc9\xff\xff\xff\xff\x0c",
+];
+const JSON_TOKENS: &[&[u8]] =
+    &[b"null", b"[", b"]", b"{", b"}", b"\"", b",", b":", b"-", b".", b"0", b"e4096", b"e-99999", b"\\ud800", b" "];
+
+/// What was accepted once has to reach the CLI, and come back, as the same value.
+fn check_settled(value: Value) -> Result<(), TestCaseError> {
+    let Ok(value) = conform(&Outer::ty(), value) else { return Ok(()) };
+    prop_assert_eq!(conform(&Outer::ty(), msgpack::decode(&msgpack::encode(&value))?)?, value);
+    Ok(())
+}
+
+proptest! {
+    #![proptest_config(fuzz::seeded(2000))]
+
+    #[test]
+    fn fuzzed_msgpack_is_refused_or_read_for_good(bytes in prop_oneof![
+        1 => vec(any::<u8>(), 0..40),
+        4 => fuzz::damaged(values(&Outer::ty()).prop_map(|value| msgpack::encode(&value)), MSGPACK_TOKENS),
+    ]) {
+        if let Ok(value) = msgpack::decode(&bytes) {
+            prop_assert!(msgpack::decode(&[&bytes[..], b"\xc0"].concat()).is_err());
+            check_settled(value)?;
+        }
+    }
+
+    #[test]
+    fn fuzzed_json_is_refused_or_read_for_good(
+        bytes in fuzz::damaged(values(&Outer::ty()).prop_map(|value| state_json(&value).into_bytes()), JSON_TOKENS)
+    ) {
+        match json::decode(&bytes) {
+            Ok(value) => {
+                prop_assert_eq!(&json::decode(state_json(&value).as_bytes())?, &value);
+                check_settled(value)?;
+            }
+            // The one thing that we refuse and serde_json takes is a huge exponent on a tiny number or on zero.
+            Err(_) if serde_json::from_slice::<serde_json::Value>(&bytes).is_ok() => {
+                let has_huge_exponent = |part: &[u8]| {
+                    let digits = part.iter().skip_while(|byte| b"+-".contains(byte));
+                    digits.take_while(|byte| byte.is_ascii_digit()).count() >= 4
+                };
+                prop_assert!(bytes.split(|byte| b"eE".contains(byte)).skip(1).any(has_huge_exponent));
+            }
+            Err(_) => {}
+        }
+    }
+
+    #[test]
+    fn fuzzed_numbers_keep_their_value(text in "[-+]{0,2}[0-9]{0,20}\\.?[0-9]{0,20}([eE][-+]?[0-9]{0,5})?[.e١]?") {
+        if let Ok(number) = text.parse::<Number>() {
+            prop_assert_eq!(number.to_string().parse::<f64>()?, text.parse::<f64>()?);
+            prop_assert_eq!(number.to_string().parse::<Number>()?, number);
+        }
     }
 }
 
