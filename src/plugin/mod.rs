@@ -1,7 +1,7 @@
 //! The provider protocol, and the rules that every resource shares. Knows nothing of clusters.
 //!
 //! A type derives [`Attributes`] for its model, implements [`Resource`], [`DataSource`], [`EphemeralResource`] or
-//! [`Function`], and is listed in the [`Catalog`] that [`serve`] runs. `docs/guides/development.md` has an example.
+//! [`Function`], and is listed in the [`Catalog`] that [`serve`] runs. `CONTRIBUTING.md` has an example.
 
 mod catalog;
 mod codec;
