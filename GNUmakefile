@@ -76,8 +76,8 @@ demo-openshift: ## Apply and destroy a compact OpenShift cluster, against a simu
 	cargo build --locked --workspace
 	$(TARGET)/debug/demo-openshift
 
-bench: $(BUILD) ## Time creation, plans, a failover and an add-on, beside their peers; ROUNDS=3
-	@$(SETUP) hosts bench
+bench: $(BUILD) ## Measure the provider beside its peers, in one table; ROUNDS=3, PARTS picks some
+	@$(SETUP) hosts bench dist
 	cargo build --locked -p slipway-lab
 	$(AS_ROOT) $(TARGET)/debug/lab bench "$(OPTIMISED)/terraform-provider-slipway" $(ROUNDS) $(PARTS)
 

@@ -37,6 +37,11 @@ pub fn helm() -> Result<PathBuf> {
     artefact("helm")
 }
 
+/// The executable of hashicorp/kubernetes, which the benchmark compares with.
+pub fn peer_provider() -> Result<PathBuf> {
+    Ok(artefact("peer")?.join("terraform-provider-kubernetes"))
+}
+
 /// A small qcow2 image that cannot boot.
 pub fn blank_image() -> Result<PathBuf> {
     Ok(artefact("blank-image")?.join("blank.qcow2"))

@@ -25,8 +25,8 @@ mod settings;
 mod wait;
 
 pub use api_server::ApiServer;
-pub use artefact::{blank_image, cloud_image, helm, virtualization};
-pub use cli::{Checked, Cli, Outcome, Running, Workspace, peak_provider_memory};
+pub use artefact::{blank_image, cloud_image, helm, peer_provider, virtualization};
+pub use cli::{Checked, Cli, Outcome, Running, Workspace, idle_provider_memory, peak_provider_memory};
 pub use coredns::CoreDns;
 pub use host::{CommandTrace, Host, HostOptions};
 pub use hypervisor::Hypervisor;

@@ -5,7 +5,7 @@ mod outcome;
 mod running;
 mod workspace;
 
-pub use memory::peak_provider_memory;
+pub use memory::{idle_provider_memory, peak_provider_memory};
 pub use outcome::{Checked, Outcome};
 pub use running::Running;
 pub use workspace::Workspace;

@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use super::{Cli, Outcome, Running};
 use crate::artefact::artefact;
 use crate::namespace::search_path;
-use crate::{Namespace, hcl};
+use crate::{Namespace, hcl, peer_provider};
 
 const REQUIRED_PROVIDERS: &str = r#"terraform {
   required_providers {
@@ -44,7 +44,7 @@ impl Workspace {
     /// A workspace for the peer, hashicorp/kubernetes, configured for this cluster. Give it resources with
     /// [`write_file`](Self::write_file).
     pub fn peer(cli: Cli, kubeconfig: &str) -> Result<Self> {
-        let provider = artefact("peer")?.join("terraform-provider-kubernetes");
+        let provider = peer_provider()?;
         let workspace = Self::new(cli, &provider)?;
         install(&workspace.root, "hashicorp/kubernetes", &provider)?;
         workspace.write_file("kubeconfig", kubeconfig)?;

@@ -9,18 +9,19 @@ use anyhow::Result;
 use serde_json::json;
 use slipway_lab::{ApiServer, Cli, Workspace, hcl};
 
-use super::{median, time};
+use super::table::{Figure, Limit, Row};
+use super::{PEER, apply_watched, median, plan_memory, time};
 
 const CALICO: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/upstream/cni/calico/v3.32.1");
 
-/// Whether the provider is within every limit.
-pub fn run(provider: &Path, rounds: NonZeroUsize) -> Result<bool> {
+pub fn run(provider: &Path, rounds: NonZeroUsize) -> Result<Vec<Row>> {
     let files = ["operator-crds.yaml", "tigera-operator.yaml"].map(|name| format!("{CALICO}/{name}"));
     if !Path::new(CALICO).exists() {
-        println!("\nSKIP (no ../shared/upstream) Calico's operator and definitions as an add-on");
-        return Ok(true);
+        eprintln!("SKIP (no ../shared/upstream) Calico's operator and definitions as an add-on");
+        return Ok(Vec::new());
     }
-    println!("\nCalico's operator and definitions, on a fresh API server each time; medians of {rounds}\n");
+    eprintln!("Calico's operator and definitions, on a fresh API server each time: medians of {rounds}");
+    let (mut apply_peak, mut plan_peak) = (0, 0);
     let (mut kubectl, mut apply, mut plan, mut state) = (Vec::new(), Vec::new(), Vec::new(), 0);
     for _ in 0..rounds.get() {
         let api = ApiServer::start()?;
@@ -38,25 +39,17 @@ pub fn run(provider: &Path, rounds: NonZeroUsize) -> Result<bool> {
                }}"#,
             hcl(json!([{ "url": format!("file://{}", files[0]) }, { "url": format!("file://{}", files[1]) }]))
         ))?;
-        apply.push(time(|| workspace.apply().succeeds())?);
+        apply.push(time(|| apply_watched(&workspace, &mut apply_peak))?);
         plan.push(time(|| workspace.assert_empty_plan())?);
+        plan_peak = plan_memory(&workspace)?.max(plan_peak);
         state = fs::metadata(workspace.dir().join("terraform.tfstate"))?.len();
     }
     let (peer_plan, peer_state) = time_peer(&files, rounds)?;
 
-    let [kubectl, apply, plan, peer_plan] = [kubectl, apply, plan, peer_plan].map(|times| median(times).as_secs_f64());
-    println!(
-        "{:<28}{apply:>7.2} s   kubectl {kubectl:.2} s   {:.2} times as long, limit 1.5",
-        "Apply",
-        apply / kubectl
-    );
-    println!(
-        "{:<28}{plan:>7.2} s   hashicorp/kubernetes {peer_plan:.2} s   {:.0} times as fast, at least 20",
-        "A plan with no changes",
-        peer_plan / plan
-    );
-    println!("{:<28}{:>7} KB  hashicorp/kubernetes {} KB   limit 50 KB", "State", state / 1000, peer_state / 1000);
-    Ok(apply <= 1.5 * kubectl && 20.0 * plan <= peer_plan && state < 50_000)
+    Ok(vec![Row { measure: "Applying Calico's operator and definitions", ours: Figure::Time(median(apply)), beside: ("kubectl", Figure::Time(median(kubectl))), limit: Limit::TimesAsLong(1.5), memory: Some(apply_peak) },
+Row { measure: "A plan of those", ours: Figure::Time(median(plan)), beside: (PEER, Figure::Time(median(peer_plan))), limit: Limit::TimesAsFast(20.0), memory: Some(plan_peak) },
+Row { measure: "Their state", ours: Figure::Bytes(state), beside: (PEER, Figure::Bytes(peer_state)), limit: Limit::Bytes(50_000), memory: None },
+])
 }
 
 /// The times of the peer's plans, and the size of its state.
@@ -80,7 +73,7 @@ fn time_peer(files: &[String; 2], rounds: NonZeroUsize) -> Result<(Vec<Duration>
     let applied = workspace.apply();
     if applied.code != Some(0) {
         applied.fails_with("inconsistent result")?;
-        println!("hashicorp/kubernetes ends its apply with \"inconsistent result\"; its plans are timed all the same.");
+        eprintln!("  {PEER} ends its apply with \"inconsistent result\"; its plans are timed all the same.");
     }
     let plans = (0..rounds.get()).map(|_| time(|| workspace.plan().succeeds())).collect::<Result<_>>()?;
     Ok((plans, fs::metadata(workspace.dir().join("terraform.tfstate"))?.len()))

@@ -1,8 +1,10 @@
-//! Times the provider on container hosts, and fails where it is over a limit.
+//! Measures the provider beside its peers, prints one table, and fails where it is over a limit.
 
 mod addon;
 mod creation;
 mod operation;
+mod startup;
+mod table;
 mod vms;
 
 use std::num::NonZeroUsize;
@@ -11,23 +13,36 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
-use slipway_lab::{Cli, Host, KUBERNETES, Lab, Settings, Workspace};
+use slipway_lab::{Cli, Host, KUBERNETES, Lab, Settings, Workspace, peak_provider_memory};
 
-const PARTS: [&str; 4] = ["creation", "operation", "addon", "vms"];
+use self::table::Row;
 
-/// Runs the named parts, or all if there are none.
+const PARTS: [&str; 5] = ["startup", "creation", "operation", "addon", "vms"];
+const PEER: &str = "hashicorp/kubernetes";
+
+/// Runs the named parts, or all if there are none. A part that fails does not cost the others their rows.
 pub fn run(provider: &Path, rounds: NonZeroUsize, parts: &[&str]) -> Result<()> {
-    let mut is_within = true;
-    for part in if parts.is_empty() { &PARTS } else { parts } {
-        is_within &= match *part {
-            "creation" => creation::run(provider, rounds)?,
-            "operation" => operation::run(provider)?,
-            "addon" => addon::run(provider, rounds)?,
-            "vms" => vms::run(provider, rounds)?,
-            _ => bail!("there is no part named {part}; choose from {}", PARTS.join(", ")),
-        };
+    if let Some(part) = parts.iter().find(|part| !PARTS.contains(part)) {
+        bail!("there is no part named {part}; choose from {}", PARTS.join(", "));
     }
-    ensure!(is_within, "the provider is over a limit");
+    let (mut rows, mut failures) = (Vec::new(), Vec::new());
+    for part in if parts.is_empty() { &PARTS } else { parts } {
+        let measured = match *part {
+            "startup" => startup::run(provider),
+            "creation" => creation::run(provider, rounds),
+            "operation" => operation::run(provider),
+            "addon" => addon::run(provider, rounds),
+            "vms" => vms::run(provider, rounds),
+            _ => unreachable!("{part} is in PARTS, and has no code"),
+        };
+        match measured {
+            Ok(more) => rows.extend(more),
+            Err(error) => failures.push(format!("the part {part} failed: {error:#}")),
+        }
+    }
+    print!("\n{}", table::render(&rows));
+    ensure!(failures.is_empty(), "{}", failures.join("\n"));
+    ensure!(rows.iter().all(Row::is_within), "the provider is over a limit");
     Ok(())
 }
 
@@ -60,6 +75,17 @@ fn configure(lab: &Lab, provider: &Path, control_plane: &[&Host], workers: &[&Ho
 fn time<T>(work: impl FnOnce() -> Result<T>) -> Result<Duration> {
     let started = Instant::now();
     work().map(|_| started.elapsed())
+}
+
+/// Applies, and raises `peak` to the provider's peak memory. Watching it adds up to 20 ms.
+fn apply_watched(workspace: &Workspace, peak: &mut u64) -> Result<()> {
+    *peak = peak_provider_memory(workspace.command(&["apply", "-auto-approve"]))?.max(*peak);
+    Ok(())
+}
+
+/// The provider's peak memory during a plan of its own, so that watching it slows none that is timed.
+fn plan_memory(workspace: &Workspace) -> Result<u64> {
+    peak_provider_memory(workspace.command(&["plan"]))
 }
 
 fn median(mut times: Vec<Duration>) -> Duration {

@@ -6,9 +6,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use slipway_lab::{ApiServer, Cli, Workspace, peak_provider_memory};
+use slipway_lab::{ApiServer, Cli, Workspace};
 
-use super::{median, time};
+use super::table::{Figure, Limit, Row};
+use super::{PEER, apply_watched, median, plan_memory, time};
 
 const DEFINITION: &str =
     concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/upstream/openshift/crds/kubevirt.io_virtualmachines.yaml");
@@ -52,18 +53,18 @@ const THEIRS: &str = r##"resource "kubernetes_manifest" "it" {
   }
 }"##;
 
-/// Whether the provider is within every limit.
-pub fn run(provider: &Path, rounds: NonZeroUsize) -> Result<bool> {
+pub fn run(provider: &Path, rounds: NonZeroUsize) -> Result<Vec<Row>> {
     if !Path::new(DEFINITION).exists() {
-        println!("\nSKIP (no ../shared/upstream) KubeVirt VMs");
-        return Ok(true);
+        eprintln!("SKIP (no ../shared/upstream) KubeVirt VMs");
+        return Ok(Vec::new());
     }
-    println!("\nKubeVirt VMs, on a fresh API server each time; medians of {rounds}, and one run of the peer\n");
-    let (mut create, mut plan) = (Vec::new(), Vec::new());
+    eprintln!("KubeVirt VMs, on a fresh API server each time: medians of {rounds}, and one run of the peer");
+    let (mut create, mut plan, mut create_peak, mut plan_peak) = (Vec::new(), Vec::new(), 0, 0);
     for _ in 0..rounds.get() {
         let (_api, workspace) = ours(provider, 100)?;
-        create.push(time(|| workspace.apply().succeeds())?);
+        create.push(time(|| apply_watched(&workspace, &mut create_peak))?);
         plan.push(time(|| workspace.assert_empty_plan())?);
+        plan_peak = plan_memory(&workspace)?.max(plan_peak);
     }
     let (large_plan, memory) = time_a_thousand(provider, rounds)?;
 
@@ -72,19 +73,12 @@ pub fn run(provider: &Path, rounds: NonZeroUsize) -> Result<bool> {
     peer.write_file("main.tf", THEIRS)?;
     let (peer_create, peer_plan) = (time(|| peer.apply().succeeds())?, time(|| peer.assert_empty_plan())?);
 
-    let [create, plan, large_plan, peer_create, peer_plan] =
-        [median(create), median(plan), large_plan, peer_create, peer_plan].map(|time| time.as_secs_f64());
-    for (what, ours, theirs, limit) in
-        [("Creating 100", create, peer_create, 20), ("A plan of 100", plan, peer_plan, 50)]
-    {
-        let ratio = theirs / ours;
-        println!(
-            "{what:<28}{ours:>7.2} s   hashicorp/kubernetes {theirs:.2} s   {ratio:.0} times as fast, at least {limit}"
-        );
-    }
-    println!("{:<28}{large_plan:>7.2} s   {:.1} times as long as 100, limit 12", "A plan of 1,000", large_plan / plan);
-    println!("{:<28}{:>7} MB  limit 100 MB", "The provider during it", memory / 1_000_000);
-    Ok(20.0 * create <= peer_create && 50.0 * plan <= peer_plan && large_plan <= 12.0 * plan && memory < 100_000_000)
+    let plan = Figure::Time(median(plan));
+    Ok(vec![Row { measure: "Creating 100 VMs", ours: Figure::Time(median(create)), beside: (PEER, Figure::Time(peer_create)), limit: Limit::TimesAsFast(20.0), memory: Some(create_peak) },
+Row { measure: "A plan of 100 VMs", ours: plan, beside: (PEER, Figure::Time(peer_plan)), limit: Limit::TimesAsFast(50.0), memory: Some(plan_peak) },
+Row { measure: "A plan of 1,000 VMs", ours: Figure::Time(large_plan), beside: ("100 VMs", plan), limit: Limit::TimesAsLong(12.0), memory: Some(memory) },
+Row { measure: "The provider during it", ours: Figure::Bytes(memory), beside: ("100 VMs", Figure::Bytes(plan_peak)), limit: Limit::Bytes(100_000_000), memory: None },
+])
 }
 
 /// The time of a plan, and the provider's peak memory during one.
@@ -92,7 +86,7 @@ fn time_a_thousand(provider: &Path, rounds: NonZeroUsize) -> Result<(Duration, u
     let (_api, workspace) = ours(provider, 1000)?;
     workspace.apply().succeeds()?;
     let plans = (0..rounds.get()).map(|_| time(|| workspace.assert_empty_plan())).collect::<Result<_>>()?;
-    Ok((median(plans), peak_provider_memory(workspace.command(&["plan"]))?))
+    Ok((median(plans), plan_memory(&workspace)?))
 }
 
 fn ours(provider: &Path, count: usize) -> Result<(ApiServer, Workspace)> {
