@@ -1,8 +1,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
-.PHONY: help build lint setup test test-full demo demo-openshift bench sweep install
-.PHONY: dist test-dist
+.PHONY: help build dist test-dist lint setup test test-full test-faults demo demo-openshift bench sweep install
 
 export SLIPWAY_LAB_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/slipway-lab
 
@@ -12,6 +11,7 @@ SETUP := tests/lab/scripts/setup.sh
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env "PATH=$$PATH" "HOME=$$HOME")
 PLUGIN_DIR ?= $(HOME)/.terraform.d/plugins
 ROUNDS ?= 3
+SEED ?= 1
 
 LINUX := $(filter Linux,$(shell uname -s))
 # BUILT names a directory of executables to use in place of a build.
@@ -65,6 +65,12 @@ ifeq ($(wildcard $(UPSTREAM)),)
 		| sed 's|^|SKIP (no $(UPSTREAM)) |'
 endif
 	$(AS_ROOT) cargo nextest run --locked --workspace $(SELECTION) $(ARGS)
+
+test-faults: ROUNDS = 2
+test-faults: ## Interrupt each verb of each type with each fault; SEED=1, ROUNDS=2, SUBJECTS picks some
+	@$(SETUP) test hosts vms
+	cargo build --locked --workspace --all-targets
+	$(AS_ROOT) $(TARGET)/debug/slipway-faults $(TARGET)/debug/terraform-provider-slipway $(SEED) $(ROUNDS) $(SUBJECTS)
 
 demo: ## Build a two-VM cluster, show it working and destroy it; KEEP=1 leaves it up
 	@$(SETUP) vms

@@ -62,16 +62,6 @@ impl Deref for Alone {
     }
 }
 
-/// Leaves the host without containerd, and with Debian's packages behind the proxies as its only repository.
-fn strip(host: &Host, outside: &Outside) -> Result<()> {
-    let repository = outside.url("packages.test/debian");
-    host.run(&format!(
-        "dpkg --purge containerd runc; ! command -v containerd
-         rm -f /etc/apt/sources.list.d/*; echo 'deb [trusted=yes] {repository} ./' >/etc/apt/sources.list"
-    ))?;
-    Ok(())
-}
-
 /// Has the host note every command line that the provider sends.
 fn record_commands(host: &Host) -> Result<()> {
     host.run(
@@ -140,7 +130,7 @@ fn a_bare_machine_gets_a_pinned_containerd_that_pulls_through_a_proxy() -> Resul
     let lab = Lab::new()?;
     let ([host], outside) = (lab.hosts(&["box"])?, Outside::start(&lab)?);
     outside.push(&["outside", "inside-0", "inside-1", "inside-2", "mirrored", "tiny", "none"])?;
-    strip(&host, &outside)?;
+    outside.strip(&host)?;
     record_commands(&host)?;
     let mut registries: Value = Outside::INSIDE.iter().map(|name| (*name, trusted(&outside))).collect();
     registries[Outside::REGISTRY] = trusted(&outside);
@@ -296,7 +286,7 @@ mod slow {
         let lab = Lab::new()?;
         let ([mut host, other], outside) = (lab.hosts(&["box", "other"])?, Outside::start(&lab)?);
         outside.push(&["outside"])?;
-        strip(&host, &outside)?;
+        outside.strip(&host)?;
         let versions = outside.mirror().versions()?;
         let mut it = Alone::new(&lab, Cli::Terraform, &outside, &host)?;
         it.set("runtime", json!({ "version": versions.containerd, "runc_version": versions.runc }))?;

@@ -107,6 +107,11 @@ impl Host {
         Ipv4Addr::new(a, b, c, self.number)
     }
 
+    /// Its network namespace.
+    pub fn namespace(&self) -> &Namespace {
+        &self.namespace
+    }
+
     /// Its public SSH host key, as `ssh-ed25519 AAAA...`.
     pub fn host_key(&self) -> &str {
         &self.host_key.public

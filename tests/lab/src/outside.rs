@@ -10,7 +10,7 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 
 use crate::artefact::{artefact, script};
 use crate::process::Daemon;
-use crate::{Lab, Mirror, Namespace, Run};
+use crate::{Host, Lab, Mirror, Namespace, Run};
 
 const NAMES: [&str; 2] = ["registry.outside.test", "downloads.outside.test"];
 
@@ -89,6 +89,16 @@ impl Outside {
     /// The URL by which hosts reach a path of that mirror, such as `packages.test/debian`.
     pub fn url(&self, path: &str) -> String {
         self.mirror.url(path).replace("127.0.0.1", NAMES[1])
+    }
+
+    /// Leaves a host without containerd, and with Debian's packages behind the proxies as its only repository.
+    pub fn strip(&self, host: &Host) -> Result<()> {
+        let repository = self.url("packages.test/debian");
+        host.run(&format!(
+            "dpkg --purge containerd runc; ! command -v containerd
+             rm -f /etc/apt/sources.list.d/*; echo 'deb [trusted=yes] {repository} ./' >/etc/apt/sources.list"
+        ))?;
+        Ok(())
     }
 
     /// Gives the registry an image `lab/busybox` for each tag, whose file `/tag` holds that tag.

@@ -42,6 +42,11 @@ impl Running {
         Ok(())
     }
 
+    /// Whether the CLI has ended.
+    pub fn has_ended(&mut self) -> Result<bool> {
+        Ok(self.child.try_wait()?.is_some())
+    }
+
     /// Presses Ctrl-C: the CLI, the provider and its children all get SIGINT.
     pub fn interrupt(&self) -> Result<()> {
         self.signal(Signal::INT)
