@@ -1,7 +1,7 @@
 //! Slipway builds Kubernetes clusters and keeps them in their declared shape.
 //!
 //! Imports point one way: `resources` -> domains -> `clients`, and `resources` -> `plugin`.
-//! Every layer may use [`types`], [`json`], [`owner`] and [`wait`].
+//! Every layer may use [`types`], [`json`], [`corefile`], [`owner`] and [`wait`].
 //!
 //! An error's first line is its summary, and the lines after it say what was seen and what to do.
 
@@ -11,6 +11,7 @@ extern crate self as slipway;
 pub mod addon;
 pub mod clients;
 pub mod cluster;
+pub mod corefile;
 pub mod dns;
 pub mod federation;
 #[cfg(test)]

@@ -2,6 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The drift of a resource whose apply failed or was killed.
+pub const UNFINISHED_APPLY: &str = "the last apply did not finish";
+/// The drift of an object whose creation failed or was killed.
+pub const UNFINISHED_CREATION: &str = "its creation did not finish";
+
 /// Says which resource made an object, and whether it finished.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mark {
@@ -26,12 +31,20 @@ pub enum Phase {
 impl Mark {
     /// The mark of a new resource.
     pub fn new(fingerprint: String) -> Self {
-        Self { id: hex::encode(random::<16>()), fingerprint, phase: Phase::Creating }
+        Self { id: new_id(), fingerprint, phase: Phase::Creating }
     }
 
     /// The mark of a resource that is in the state under this id.
     pub fn resumed(id: String, fingerprint: String) -> Self {
         Self { id, fingerprint, phase: Phase::Complete }
+    }
+
+    /// The one or the other, by whether the state has an id.
+    pub fn of(id: Option<String>, fingerprint: String) -> Self {
+        match id {
+            Some(id) => Self::resumed(id, fingerprint),
+            None => Self::new(fingerprint),
+        }
     }
 
     /// The same mark after a successful creation.
@@ -43,6 +56,11 @@ impl Mark {
     pub fn is_unfinished(&self, fingerprint: &str) -> bool {
         self.phase == Phase::Creating && self.fingerprint == fingerprint
     }
+}
+
+/// The id of a new resource.
+pub fn new_id() -> String {
+    hex::encode(random::<16>())
 }
 
 /// Bytes from the system's secure generator.

@@ -8,9 +8,7 @@ use super::{
     record::{Record, record_key},
     seal::Seal,
 };
-
-/// The drift of an add-on whose apply failed or was killed.
-pub const UNFINISHED: &str = "the last apply did not finish";
+use crate::owner::UNFINISHED_APPLY;
 
 /// How an object of the inventory is doing.
 pub(super) enum Standing {
@@ -47,7 +45,7 @@ impl Installation {
             Some(record) if !record.has_id(&self.id) => return Ok(None),
             Some(Record { inventory, .. }) => {
                 if inventory.unfinished {
-                    drift.push(UNFINISHED.into());
+                    drift.push(UNFINISHED_APPLY.into());
                 } else if inventory != remembered && remembered != Inventory::default() {
                     drift.push("an apply has run that this state does not know of".into());
                 }

@@ -31,7 +31,6 @@ use serde_json::Value;
 
 pub use self::{
     chart::{Chart, ChartSource, overlay},
-    drift::UNFINISHED,
     error::Error,
     inventory::Inventory,
     patch::{Patch, Selector},
@@ -46,7 +45,7 @@ use crate::{
         ssh::Ssh,
     },
     json::{items, text},
-    owner::{self, Mark},
+    owner::{self, new_id},
     wait::Deadline,
 };
 
@@ -121,7 +120,7 @@ impl Installation {
     /// One that is to be created, or imported. Its `name` is unique in the cluster, and is at most 63 letters, digits,
     /// dashes and dots.
     pub fn new(site: Site, name: impl Into<String>) -> Self {
-        Self { is_new: true, ..Self::existing(site, name, Mark::new(String::new()).id, Inventory::default()) }
+        Self { is_new: true, ..Self::existing(site, name, new_id(), Inventory::default()) }
     }
 
     /// One that a state holds. An empty `inventory` will do, as long as the record in the cluster is there.

@@ -25,7 +25,7 @@ use crate::{
     },
     hypervisor::{Marked, Site},
     node::{Aspect, Machine},
-    owner::{Mark, Phase},
+    owner::{Phase, new_id},
     pki::Subject,
     types::{DnsLabel, DnsName, Endpoint, Host, Invalid, Version},
     wait::Deadline,
@@ -165,9 +165,7 @@ impl Discovery {
         let secret = Api::<Secret>::namespaced(client.clone(), "kube-system").get_opt(SECRET).await?;
         let stored = |key| secret_text(secret.as_ref()?, key);
         let owner = report.attachment("owner").and_then(|text| serde_json::from_str::<OwnerFile>(&text).ok());
-        let id = stored("id")
-            .or(owner.as_ref().map(|owner| owner.mark.id.clone()))
-            .unwrap_or_else(|| Mark::new(String::new()).id);
+        let id = stored("id").or(owner.as_ref().map(|owner| owner.mark.id.clone())).unwrap_or_else(new_id);
         let mut observed = Observed::unseen(id, endpoint.unwrap_or_else(|| Endpoint::api(entry.clone())));
         observed.complete = owner.as_ref().is_none_or(|owner| owner.mark.phase == Phase::Complete);
         observed.uid = Some(uid);

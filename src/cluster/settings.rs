@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Component, Document, Node, Observed, Spec, network::Wiring};
 use crate::{
-    federation::corefile,
+    corefile,
     node::{Aspect, digest},
     types::DnsName,
 };

@@ -12,8 +12,6 @@ use crate::{
 };
 
 const RBAC: &str = "rbac.authorization.k8s.io";
-const ROLE: Kind = Kind::new("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles");
-const BINDING: Kind = Kind::new("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings");
 /// On the Secrets of an account's tokens: a digest of its name.
 const HOLDER: &str = "slipway/account";
 
@@ -61,8 +59,8 @@ impl Account {
                 "roleRef": { "apiGroup": RBAC, "kind": "ClusterRole", "name": name },
                 "subjects": [{ "kind": "ServiceAccount", "namespace": self.namespace, "name": self.name }],
             });
-            parts.push(Part(ROLE.named(name), json!({ "metadata": metadata, "rules": rules })));
-            parts.push(Part(BINDING.named(name), binding));
+            parts.push(Part(Kind::CLUSTER_ROLE.named(name), json!({ "metadata": metadata, "rules": rules })));
+            parts.push(Part(Kind::CLUSTER_ROLE_BINDING.named(name), binding));
         }
         let mut secret = json!({ "type": "kubernetes.io/service-account-token", "metadata": metadata });
         secret["metadata"]["labels"][HOLDER] = self.holder().into();

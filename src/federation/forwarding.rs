@@ -4,12 +4,10 @@ use std::net::SocketAddr;
 
 use serde_json::Value;
 
-use super::{
-    Error, Member,
-    corefile::{self, Forward},
-};
+use super::{Error, Member};
 use crate::{
     clients::kubernetes::{Key, Kind, Objects},
+    corefile::{self, Forward},
     json::text,
 };
 

@@ -4,10 +4,11 @@ use std::net::{IpAddr, SocketAddr};
 
 use serde_json::{Value, json};
 
-use super::{Error, Federation, LABEL, corefile::MOST_SERVERS, karmada::Release, zone};
+use super::{Error, Federation, LABEL, karmada::Release, zone};
 use crate::{
     addon::{Addon, Check, Selector, Test, Which},
     clients::kubernetes::{Key, Kind, Objects},
+    corefile::MOST_SERVERS,
     json::{compact, items, text},
     owner::sha256,
     types::{DnsLabel, choice},

@@ -91,6 +91,7 @@ impl Member {
 
     /// Makes or mends the federation's account, and gives its token.
     pub async fn grant(&self, member: &Objects) -> Result<Secret, Error> {
+        tracing::info!("issuing the federation's token in {}", self.name);
         Ok(self.reader().grant(member, &self.lasting_mark()).await?.token)
     }
 
@@ -153,6 +154,7 @@ impl Member {
 
     /// Removes all that the membership has in the member's cluster.
     pub async fn revoke(&self, member: &Objects) -> Result<(), Error> {
+        tracing::info!("revoking the tokens in {}", self.name);
         self.revoke_karmada(member).await?;
         self.reader().revoke(member, &self.mark.id).await?;
         self.set_forwarding(member, None).await

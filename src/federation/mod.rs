@@ -4,7 +4,6 @@
 //! workloads. Nothing here runs between applies.
 
 mod account;
-pub mod corefile;
 mod error;
 mod forwarding;
 mod host;

@@ -14,10 +14,9 @@ use super::{
     parts::{Part, encoded},
 };
 use crate::{
-    addon::UNFINISHED,
     clients::kubernetes::{Claim, Key, Kind, MANAGER, Objects, Route, condition, is_unfinished, mark_of, secret_entry},
     json::{compact, items, strings, text},
-    owner::{Mark, Phase},
+    owner::{Mark, Phase, UNFINISHED_APPLY},
     types::{DnsLabel, Secret},
 };
 
@@ -159,6 +158,7 @@ impl Member {
 
     /// Takes the name and the cluster. After a refusal, a new join has left nothing.
     pub async fn enrol(&self, host: &Objects) -> Result<(), Error> {
+        tracing::info!("enrolling {} in federation {}", self.name, self.federation.name);
         let (Part(name, profile), Part(cluster, secret)) = (self.profile(), self.credential(None));
         if let Claim::Taken(_) = host.claim(&name, profile, &self.mark).await? {
             return Err(self.name_is_taken());
@@ -223,7 +223,7 @@ impl Member {
         let secret = self.credential(login).check(host, id, &mut drift).await?;
         if let Some(profile) = &profile {
             if is_unfinished(profile) {
-                drift.push(UNFINISHED.into());
+                drift.push(UNFINISHED_APPLY.into());
             } else if login
                 .is_some_and(|login| !items(profile, "/status/accessProviders").contains(&self.access(login)))
             {
@@ -235,6 +235,7 @@ impl Member {
 
     /// Frees the cluster and the name.
     pub async fn deregister(&self, host: &Objects) -> Result<(), Error> {
+        tracing::info!("removing {} from the registry", self.name);
         host.remove(&self.federation.secret(&self.uid), &self.mark.id).await?;
         Ok(host.remove(&self.profile().0, &self.mark.id).await?)
     }

@@ -8,8 +8,6 @@ use crate::{
     json::{items, text},
 };
 
-const SLICE: Kind = Kind::new("discovery.k8s.io/v1", "EndpointSlice", "endpointslices");
-
 /// How a Service is doing.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Health {
@@ -45,7 +43,9 @@ pub async fn health(member: &Objects, Service { namespace, name }: &Service) -> 
     if service["spec"]["type"] != "LoadBalancer" {
         return Ok(Health::Unfit("has a Service that is not of type LoadBalancer"));
     }
-    let slices = member.list(&SLICE, Some(namespace.as_str()), &format!("kubernetes.io/service-name={name}")).await?;
+    let slices = member
+        .list(&Kind::ENDPOINT_SLICE, Some(namespace.as_str()), &format!("kubernetes.io/service-name={name}"))
+        .await?;
     // An endpoint that does not say counts as ready.
     if slices.iter().flat_map(|slice| items(slice, "/endpoints")).all(|it| it["conditions"]["ready"] == false) {
         return Ok(Health::Unfit("has no ready endpoint"));

@@ -75,6 +75,7 @@ impl Federation {
     /// Publishes `entry`, unless another resource publishes this service.
     pub async fn publish(&self, host: &Objects, service: &Service, entry: &Entry) -> Result<(), Error> {
         let prefix = service.prefix(&self.name);
+        tracing::info!("publishing {prefix}");
         let change = |map: &mut Value| {
             if parsed(&map["data"][&prefix]).is_some_and(|found| found.mark.id != entry.mark.id) {
                 return Err(self.is_published(service));
@@ -88,6 +89,7 @@ impl Federation {
     /// Removes a service's records, if they have this id.
     pub async fn withdraw(&self, host: &Objects, service: &Service, id: &str) -> Result<(), Error> {
         let prefix = service.prefix(&self.name);
+        tracing::info!("withdrawing {prefix}");
         let change = |map: &mut Value| match map["data"].as_object_mut() {
             Some(data) if data.get(&prefix).and_then(parsed).is_some_and(|found| found.mark.id == id) => {
                 data.remove(&prefix);

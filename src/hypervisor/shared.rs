@@ -113,6 +113,7 @@ impl SharedNetwork {
             && let Some(live) = &network.live
             && shape(&network, live)? != Some(subnet)
         {
+            tracing::info!("restarting network {}", site.name);
             site.change(Change::Stop(network.object.clone()), deadline).await?;
             network.live = None;
         }

@@ -21,7 +21,7 @@ pub use distribution::{Distribution, OsRelease};
 pub use files::File;
 pub use machine::Machine;
 pub use programs::{Architecture, Program};
-pub use proxy::{ClusterNetworks, Proxy, ProxyUrl};
+pub use proxy::{ClusterNetworks, Proxy};
 pub use runtime::{
     CaBundle, Class, ConfigPatch, Engine, Mirror, Preparation, Registry, RegistryName, RepositoryUrl, Runtime,
     SigningKey, Source, Standalone, Unstored,

@@ -1,6 +1,6 @@
 //! The proxy that a machine reaches the outside through, and what stays away from it.
 
-use std::{net::IpAddr, str::FromStr};
+use std::net::IpAddr;
 
 use ipnet::IpNet;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
@@ -8,47 +8,10 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::File;
-use crate::types::{Cidr, DnsName, Host, Invalid, Secret};
+use crate::types::{Cidr, DnsName, Host, ProxyUrl, Secret};
 
 /// All but the characters that mean nothing to a URL, a shell, systemd, apt or dnf.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-
-/// The address of an HTTP proxy, which may hold a password.
-#[derive(Clone, PartialEq)]
-pub struct ProxyUrl(Url);
-
-impl ProxyUrl {
-    /// The URL, with its credentials.
-    pub fn expose(&self) -> &str {
-        self.0.as_str().trim_end_matches('/')
-    }
-
-    /// Whether it names a user.
-    pub fn has_user(&self) -> bool {
-        !self.0.username().is_empty()
-    }
-}
-
-impl FromStr for ProxyUrl {
-    type Err = Invalid;
-
-    fn from_str(text: &str) -> Result<Self, Invalid> {
-        let is_bare = |url: &Url| url.path() == "/" && url.query().is_none() && url.fragment().is_none();
-        match Url::parse(text.trim()) {
-            Ok(url) if ["http", "https"].contains(&url.scheme()) && is_bare(&url) => Ok(Self(url)),
-            _ if text.contains('@') => {
-                Err(Invalid("this is no URL of a proxy; a password with /, ? or # in it belongs in `password`".into()))
-            }
-            _ => Err(Invalid("a proxy is a URL such as \"http://proxy.example:3128\"".into())),
-        }
-    }
-}
-
-impl std::fmt::Debug for ProxyUrl {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("ProxyUrl").field(&self.0.host_str()).finish()
-    }
-}
 
 /// What a cluster's nodes must reach directly.
 #[derive(Clone, Debug)]
@@ -135,7 +98,7 @@ impl Proxy {
     /// port to be 1080.
     pub(super) fn urls(&self) -> [Option<String>; 2] {
         [&self.http, &self.https].map(|url| {
-            let url = &url.as_ref()?.0;
+            let url = &url.as_ref()?.url();
             let (user, password) = self.credentials(url);
             let login = match (escaped(&user), escaped(&password)) {
                 (user, _) if user.is_empty() => String::new(),
@@ -148,7 +111,7 @@ impl Proxy {
 
     /// Each password, as it is and as it is written in a URL.
     pub(super) fn passwords(&self) -> Vec<String> {
-        let passwords = self.http.iter().chain(&self.https).map(|url| self.credentials(&url.0).1);
+        let passwords = self.http.iter().chain(&self.https).map(|url| self.credentials(url.url()).1);
         let spellings = |password: Vec<u8>| [escaped(&password), String::from_utf8_lossy(&password).into_owned()];
         passwords.filter(|password| !password.is_empty()).flat_map(spellings).collect()
     }

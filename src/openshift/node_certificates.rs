@@ -21,7 +21,6 @@ use crate::clients::{
     kubernetes::{Kind, MANAGER, Objects, condition},
 };
 
-const REQUEST: Kind = Kind::new("certificates.k8s.io/v1", "CertificateSigningRequest", "certificatesigningrequests");
 const CLIENT: &str = "kubernetes.io/kube-apiserver-client-kubelet";
 const SERVING: &str = "kubernetes.io/kubelet-serving";
 const BOOTSTRAPPER: &str = "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper";
@@ -31,15 +30,15 @@ const ASKS_WITHIN: SignedDuration = SignedDuration::from_mins(10);
 
 /// Whether the node is ready and needs no certificate.
 pub async fn is_settled(objects: &Objects, name: &str) -> Result<bool, Error> {
-    Ok(obstacle(objects, name, &objects.list(&REQUEST, None, "").await?).await?.is_none())
+    Ok(obstacle(objects, name, &objects.list(&Kind::SIGNING_REQUEST, None, "").await?).await?.is_none())
 }
 
 /// Approves what the node has asked for. Gives what is still missing, or none once it is settled.
 pub async fn admit(objects: &Objects, name: &str, host: &Host) -> Result<Option<String>, Error> {
     let addresses: Vec<_> = interfaces(host).flat_map(addresses_of).collect();
-    let requests = objects.list(&REQUEST, None, "").await?;
+    let requests = objects.list(&Kind::SIGNING_REQUEST, None, "").await?;
     for request in requests.iter().filter(|request| is_pending(request) && is_rightful(request, name, &addresses)) {
-        let key = REQUEST.named(request["metadata"]["name"].as_str().unwrap_or_default());
+        let key = Kind::SIGNING_REQUEST.named(request["metadata"]["name"].as_str().unwrap_or_default());
         tracing::info!("approving {key} of {name}");
         let mut approved = request.clone();
         approved["status"]["conditions"] = json!([{

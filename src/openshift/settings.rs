@@ -15,8 +15,7 @@ use crate::{
         assisted::{Cluster, InfraEnv, Network, Vip},
         ssh::PublicKey,
     },
-    node::ProxyUrl,
-    types::MacAddress,
+    types::{MacAddress, ProxyUrl},
 };
 
 /// What a cluster and an ISO both need to know of the site.

@@ -16,8 +16,6 @@ use crate::{
 };
 
 const RBAC: &str = "rbac.authorization.k8s.io";
-const ROLE: Kind = Kind::new("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles");
-const BINDING: Kind = Kind::new("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings");
 const LASTING: &str = "kubernetes.io/service-account-token";
 const ACCOUNT_NAME: &str = "kubernetes.io/service-account.name";
 const ACCOUNT_UID: &str = "kubernetes.io/service-account.uid";
@@ -90,7 +88,7 @@ impl AccountToken {
     }
 
     fn binding(&self, role: &str) -> Key {
-        BINDING.named(format_args!("slipway:{}:{}:{role}", self.namespace, self.name))
+        Kind::CLUSTER_ROLE_BINDING.named(format_args!("slipway:{}:{}:{role}", self.namespace, self.name))
     }
 
     fn subjects(&self) -> Value {
@@ -119,7 +117,7 @@ impl AccountToken {
 
     /// Makes or mends its objects.
     pub async fn converge(&self, objects: &Objects, mark: &Mark) -> Result<(), Error> {
-        for role in self.cluster_roles.iter().map(|role| ROLE.named(role)) {
+        for role in self.cluster_roles.iter().map(|role| Kind::CLUSTER_ROLE.named(role)) {
             objects.get(&role).await?.ok_or(Error::Missing(role.into()))?;
         }
         let account = match self.existing_account {
@@ -238,7 +236,7 @@ impl AccountToken {
         let account = account.ok_or_else(|| Error::Failed(format!("{} is not an account's token", found.secret())))?;
         let id = id_of(&secret);
         if account == name && objects.owned(&found.account(), &id).await?.is_some() {
-            let bindings = objects.list(&BINDING, None, "").await?;
+            let bindings = objects.list(&Kind::CLUSTER_ROLE_BINDING, None, "").await?;
             let roles = bindings.iter().filter(|it| is_owned(it, &id)).filter_map(|it| it["roleRef"]["name"].as_str());
             found.cluster_roles = roles.map(str::to_owned).collect();
         } else {

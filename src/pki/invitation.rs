@@ -11,8 +11,6 @@ use crate::{
     types::{Endpoint, Host, Secret},
 };
 
-const SLICE: Kind = Kind::new("discovery.k8s.io/v1", "EndpointSlice", "endpointslices");
-
 /// Where a cluster is, and how to recognise it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Invitation {
@@ -43,7 +41,7 @@ impl Invitation {
 
         let mut address = None;
         if matches!(&endpoint.host, Host::Name(name) if name.as_str().ends_with(".internal")) {
-            let servers = objects.get(&SLICE.at("default", "kubernetes")).await?.unwrap_or_default();
+            let servers = objects.get(&Kind::ENDPOINT_SLICE.at("default", "kubernetes")).await?.unwrap_or_default();
             let servers = servers["endpoints"].as_array().into_iter().flatten();
             address = servers.filter_map(|server| server["addresses"][0].as_str()?.parse().ok()).min();
         }

@@ -14,8 +14,6 @@ use crate::{
     wait::Look,
 };
 
-const REQUEST: Kind = Kind::new("certificates.k8s.io/v1", "CertificateSigningRequest", "certificatesigningrequests");
-
 /// The least that a cluster issues a certificate or a token for.
 pub const SHORTEST_VALIDITY: Duration = Duration::from_secs(600);
 
@@ -33,7 +31,7 @@ pub async fn issue_in_cluster(objects: &Objects, subject: &Subject, lifetime: Du
     } });
 
     let mark = Mark::new(String::new());
-    let name = REQUEST.named(format_args!("slipway-{}", mark.id));
+    let name = Kind::SIGNING_REQUEST.named(format_args!("slipway-{}", mark.id));
     let request = objects.make(&name, request, &mark).await?;
     let certificate = approve(objects, &name).await;
     // If this fails, the cluster clears the request away within a day.

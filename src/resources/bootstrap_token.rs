@@ -8,6 +8,7 @@ use super::{
     Slipway,
     connection::{Cluster, Connection},
     credentials::{self, Principal},
+    drift::has_drift,
     failure,
     scalars::word,
     timeouts::Timeouts,
@@ -56,7 +57,7 @@ pub struct Model {
     /// The cluster, if not the provider's.
     #[attribute(optional)]
     kubernetes: Attr<Connection>,
-    /// How long operations may take.
+    /// How long each operation may take.
     #[attribute(optional)]
     timeouts: Attr<Timeouts>,
 
@@ -176,7 +177,7 @@ impl Resource for Model {
     fn plan(plan: &mut Plan<'_, Self>) {
         Connection::plan(plan, |model| &model.kubernetes);
         let terms = |model: &Self| (model.validity, model.renew, model.renew_before);
-        let is_extended = |prior: &Self| prior.renews() && credentials::has_drifted(&prior.drift);
+        let is_extended = |prior: &Self| prior.renews() && has_drift(&prior.drift);
         let kept = plan.prior.filter(|prior| terms(prior) == terms(plan.config) && !is_extended(prior));
         plan.planned.expires_at = credentials::kept(kept, |prior| &prior.expires_at);
         plan.planned.renew_at = credentials::kept(kept, |prior| &prior.renew_at);

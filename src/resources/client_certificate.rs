@@ -10,6 +10,7 @@ use super::{
     authorities::{Ca, certificate},
     connection::Connection,
     credentials::{self, Principal, Signer},
+    drift::has_drift,
     scalars::San,
     timeouts::Timeouts,
     warning,
@@ -64,7 +65,7 @@ pub struct Model {
     /// `api_endpoint`.
     #[attribute(optional)]
     server: Attr<Endpoint>,
-    /// How long operations may take.
+    /// How long each operation may take.
     #[attribute(optional)]
     timeouts: Attr<Timeouts>,
 
@@ -184,8 +185,7 @@ impl Resource for Model {
         if same_signer.is_none() {
             Ca::check_period(ca, &at, plan.diagnostics);
         }
-        let kept =
-            same_signer.filter(|prior| prior.terms() == config.terms() && !credentials::has_drifted(&prior.drift));
+        let kept = same_signer.filter(|prior| prior.terms() == config.terms() && !has_drift(&prior.drift));
         let unmoved = kept.filter(|prior| (&prior.kubernetes, &prior.server) == (&config.kubernetes, &config.server));
 
         let planned = &mut plan.planned;

@@ -66,11 +66,6 @@ pub fn due(renew_at: &Attr<Timestamp>) -> Option<String> {
         .map(|moment| format!("renewal is due since {moment}"))
 }
 
-/// Whether the last refresh found anything.
-pub fn has_drifted(drift: &Attr<Vec<String>>) -> bool {
-    drift.known().is_some_and(|drift| !drift.is_empty())
-}
-
 /// An attribute of the prior state if that stands, and otherwise unknown.
 pub fn kept<M, T: Clone>(prior: Option<&M>, attribute: fn(&M) -> &Attr<T>) -> Attr<T> {
     prior.map_or(Attr::Unknown, |prior| attribute(prior).clone())

@@ -4,16 +4,17 @@ use std::collections::BTreeSet;
 
 use super::{
     Slipway,
+    advice::{forget, kept, tainted},
     arguments::invalid,
+    drift::has,
     failure,
-    object::{UNFINISHED, has},
     scalars::{is_made_of, word},
     timeouts::Timeouts,
 };
 use crate::{
     clients::route53::{self, Route53},
     dns::{self, Error, Record, RecordName, RecordType, Records, Right},
-    owner::{Mark, Phase},
+    owner::{Mark, Phase, UNFINISHED_CREATION, new_id},
     plugin::{Attr, Attributes, Call, Diagnostic, Diagnostics, Path, Plan, Resource, text_scalar},
     types::{DnsName, Host},
     wait::Deadline,
@@ -59,7 +60,7 @@ pub struct Model {
     /// Whether to wait until all of Route 53's servers have a change. Resolvers may cache the old answer for longer.
     #[attribute(default = true)]
     wait: Attr<bool>,
-    /// How long operations may take.
+    /// How long each operation may take.
     #[attribute(optional)]
     timeouts: Attr<Timeouts>,
 
@@ -107,7 +108,7 @@ impl Model {
             may_overwrite: self.allow_overwrite.or_default(),
         };
         let written = Self { id: mark.id.clone().into(), kind: record.kind.into(), ..self };
-        let unfinished = Self { drift: vec![UNFINISHED.to_owned()].into(), ..written.clone() };
+        let unfinished = Self { drift: vec![UNFINISHED_CREATION.to_owned()].into(), ..written.clone() };
         let change = records.write(&record, &mark, &right).await.map_err(|error| match error {
             Error::Taken(ref name, ref kind) => failure(&error).detail(format!(
                 "It was left alone. Import it with the id \"{}/{name}/{kind}\", or set allow_overwrite = true.",
@@ -127,7 +128,8 @@ impl Model {
             }
             if mark.phase == Phase::Creating { records.complete(&record, &mark).await } else { Ok(()) }
         };
-        let advice = "The record is written, and is in the state. If it is marked as tainted, `untaint` it to keep it.";
+        let advice =
+            if prior.is_none() { tainted("The record", "deletes it first") } else { "The record is written.".into() };
         finishing.await.map_err(|error| failure(error).detail(advice))?;
         Ok(written)
     }
@@ -201,8 +203,7 @@ impl Resource for Model {
         let held = match looking.await {
             Ok(held) => held,
             Err(reason) => {
-                let kept = Diagnostic::warning("Route 53 could not be asked, so the state is kept as it is");
-                call.warn(kept.detail(reason.to_string()));
+                call.warn(kept("Route 53", reason));
                 return Ok(Some(state));
             }
         };
@@ -220,9 +221,9 @@ impl Resource for Model {
             return Ok(None);
         };
         let drift = match held.mark.map(|mark| mark.phase) {
-            Some(Phase::Creating) => Some(UNFINISHED),
+            Some(Phase::Creating) => Some(UNFINISHED_CREATION),
             None if !call.private() => Some("its owner mark was deleted"),
-            _ => has(&state.drift, UNFINISHED).then_some(UNFINISHED),
+            _ => has(&state.drift, UNFINISHED_CREATION).then_some(UNFINISHED_CREATION),
         };
         let drift = Vec::from_iter(drift.map(str::to_owned)).into();
         Ok(Some(Self { ttl: ttl.unwrap_or_default().into(), values: values.into(), drift, ..state }))
@@ -248,6 +249,7 @@ impl Resource for Model {
                 );
                 Ok(())
             }
+            Err(error @ Error::Route53(route53::Error::NoContact(_))) => Err(failure(error).detail(forget("zone"))),
             outcome => outcome.map(drop).map_err(failure),
         }
     }
@@ -266,7 +268,7 @@ impl Resource for Model {
             return Err(failure(format!("The zone has no {kind} record {name}\nAn alias cannot be imported.")));
         };
         call.set_private(held.mark.is_none());
-        let id = held.mark.unwrap_or_else(|| Mark::new(String::new())).id;
+        let id = held.mark.map_or_else(new_id, |mark| mark.id);
         Ok(Self { id: id.into(), name: name.into(), kind: kind.into(), values: values.into(), ..found })
     }
 }

@@ -6,7 +6,9 @@
 use std::{fmt::Display, time::Duration};
 
 use super::{
-    Slipway, failure,
+    Slipway,
+    advice::{forget, kept},
+    failure,
     scalars::LibvirtUri,
     ssh::{Ssh, UserName},
 };
@@ -186,7 +188,7 @@ impl Context<Slipway> {
             Err(Miss::Other(error)) if self.provider().forget_unreachable => error.to_string(),
             Err(miss) => return Err(miss.into()),
         };
-        self.warn(Diagnostic::warning("The machine could not be asked, so the state is kept as it is").detail(reason));
+        self.warn(kept("The machine", reason));
         Ok(None)
     }
 
@@ -204,7 +206,7 @@ impl Context<Slipway> {
                 self.warn(left.detail(Diagnostic::from(miss).to_string()));
                 Ok(())
             }
-            Err(miss @ Miss::NoContact(_)) => Err(Diagnostic::from(miss).detail(FORGET)),
+            Err(miss @ Miss::NoContact(_)) => Err(Diagnostic::from(miss).detail(forget("machine"))),
             outcome => Ok(outcome?),
         }
     }
@@ -243,7 +245,7 @@ impl Context<Slipway> {
                 "The resource is on the machine with the id {expected}, but {target} has {id}. Nothing was changed. \
                  Point `host` back at that machine."
             ));
-            return Err(Miss::Other(error.detail(FORGET)));
+            return Err(Miss::Other(error.detail(forget("machine"))));
         }
         let session = machine.session();
         let identity = Identity {
@@ -255,6 +257,3 @@ impl Context<Slipway> {
         Ok(Visit { machine, identity })
     }
 }
-
-const FORGET: &str = "If that machine is gone for good, destroy or replace the resource with \
-    SLIPWAY_FORGET_UNREACHABLE=1, or with forget_unreachable in the provider.";

@@ -4,8 +4,9 @@ use std::net::Ipv4Addr;
 
 use super::{
     Slipway,
-    addon::work::{has_drift, unfinished},
+    advice::{forget, kept, tainted},
     arguments::invalid,
+    drift::{has, has_drift, unfinished},
     failure,
     scalars::LibvirtUri,
     timeouts::Timeouts,
@@ -94,13 +95,12 @@ impl Model {
         let libvirt = Libvirt::new(self.uri.known().map_or(&provider.libvirt_uri, |uri| &uri.0));
         let name = self.name.cloned().ok_or_else(|| Diagnostic::error("The network has no name"))?;
         let fingerprint = sha256(serde_json::json!([name, self.cidr.known()]).to_string());
-        let mark = self.id.cloned().map_or(Mark::new(fingerprint.clone()), |id| Mark::resumed(id, fingerprint));
+        let mark = Mark::of(self.id.cloned(), fingerprint);
         Ok(SharedNetwork::new(libvirt, provider.downloads.clone(), name, mark))
     }
 
     fn needs_restart(&self, planned: &Self) -> bool {
-        self.mode != planned.mode
-            || self.drift.known().is_some_and(|drift| drift.iter().any(|it| it == SharedNetwork::RESHAPED))
+        self.mode != planned.mode || has(&self.drift, SharedNetwork::RESHAPED)
     }
 }
 
@@ -168,14 +168,15 @@ impl Resource for Model {
         let (mut network, subnet) = (planned.network(call.provider())?, planned.subnet()?);
         network.prepare(subnet, &deadline).await.map_err(|error| match &error {
             Error::NotOurs { object, mark: Some(_) } => {
-                failure(&error).detail(format!("Or import it with the id {}.", object.name))
+                failure(&error).detail(format!("Or import it with the id \"{}\".", object.name))
             }
             _ => failure(error),
         })?;
         let made = Self { id: network.id().to_owned().into(), ..planned };
         call.checkpoint(Self { drift: unfinished(), ..made.clone() });
         call.set_private(None);
-        converge(call, &network, subnet, true, &deadline).await.map_err(failure).map(|()| made)
+        let outcome = converge(call, &network, subnet, true, &deadline).await;
+        outcome.map(|()| made).map_err(|error| failure(error).detail(tainted("The network", "deletes it first")))
     }
 
     async fn read(call: &Call<Self>, state: Self) -> Result<Option<Self>, Diagnostic> {
@@ -191,8 +192,7 @@ impl Resource for Model {
         match look.await {
             Ok(drift) => Ok(drift.map(|drift| Self { drift: drift.into(), ..state })),
             Err(error) if error.is_unreachable() || may_forget(call, &error) => {
-                let kept = Diagnostic::warning("The hypervisor could not be asked, so the state is kept as it is");
-                call.warn(kept.detail(error.to_string()));
+                call.warn(kept("The hypervisor", error));
                 Ok(Some(state))
             }
             Err(error) => Err(failure(error)),
@@ -223,6 +223,7 @@ impl Resource for Model {
                 );
                 Ok(())
             }
+            Err(error) if error.is_unreachable() => Err(failure(error).detail(forget("hypervisor"))),
             outcome => outcome.map_err(failure),
         }
     }

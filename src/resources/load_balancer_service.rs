@@ -10,8 +10,8 @@ use super::{
     arguments::invalid,
     connection::Connection,
     failure,
-    object::{self, Handle, Imported, UNFINISHED, labels, labels_argument, refreshed},
-    scalars::{is_made_of, word},
+    object::{self, Handle, Imported, labels, labels_argument, refreshed},
+    scalars::{Subnet, is_made_of, word},
     timeouts::Timeouts,
 };
 use crate::{
@@ -20,7 +20,7 @@ use crate::{
         Error,
         load_balancer::{self, LoadBalancer, Protocol, TrafficPolicy},
     },
-    owner::{Mark, sha256},
+    owner::{Mark, UNFINISHED_CREATION, sha256},
     plugin::{Attr, Attributes, Call, Diagnostic, Diagnostics, Path, Plan, Resource, text_scalar},
     types::{DnsLabel, Host, LabelKey, LabelValue},
 };
@@ -56,7 +56,7 @@ pub struct Model {
     external_traffic_policy: Attr<TrafficPolicy>,
     /// The networks that may connect. Without any, all may.
     #[attribute(optional)]
-    source_ranges: Attr<Vec<IpNet>>,
+    source_ranges: Attr<Vec<Subnet>>,
     /// Its labels. Those that others add are left alone.
     #[attribute(optional)]
     labels: Attr<BTreeMap<LabelKey, LabelValue>>,
@@ -69,7 +69,7 @@ pub struct Model {
     /// The cluster, if not the provider's.
     #[attribute(optional)]
     kubernetes: Attr<Connection>,
-    /// How long operations may take.
+    /// How long each operation may take.
     #[attribute(optional)]
     timeouts: Attr<Timeouts>,
 
@@ -130,7 +130,7 @@ impl Model {
             ports: self.ports.each().iter().map(port).collect(),
             class: self.load_balancer_class.spelled(),
             traffic_policy: self.external_traffic_policy.cloned().unwrap_or(TrafficPolicy::Cluster),
-            source_ranges: self.source_ranges.each().iter().map(IpNet::to_string).collect(),
+            source_ranges: self.source_ranges.each().iter().map(Subnet::to_string).collect(),
         }
     }
 
@@ -141,7 +141,11 @@ impl Model {
             target_port: Attr::parse(port.target.as_ref()),
             protocol: port.protocol.into(),
         };
-        let ranges = balancer.source_ranges.iter().filter_map(|range| range.trim().parse().ok());
+        let ranges = balancer
+            .source_ranges
+            .iter()
+            .filter_map(|range| range.trim().parse().ok())
+            .map(|it: IpNet| Subnet(it.trunc()));
         Self {
             name: Attr::parse(Some(&balancer.key.name)),
             namespace: Attr::parse(balancer.key.namespace.as_ref()),
@@ -229,7 +233,7 @@ impl Resource for Model {
             Err(error) => Err(error),
             Ok(service) => begun.clone().finish(&cluster.objects, service).await,
         };
-        call.checkpoint(Self { drift: vec![UNFINISHED.to_owned()].into(), ..begun.clone() });
+        call.checkpoint(Self { drift: vec![UNFINISHED_CREATION.to_owned()].into(), ..begun.clone() });
         outcome.map_err(|error| begun.handle().tainted(error))
     }
 

@@ -1,6 +1,7 @@
 //! The provider as HCL shows it: a file or folder for each type, and for each argument that types share.
 
 mod addon;
+mod advice;
 mod arguments;
 mod authorities;
 mod bootstrap_token;
@@ -10,6 +11,7 @@ mod cni_plugin;
 mod connection;
 mod credentials;
 mod dns_record;
+mod drift;
 mod federation;
 mod host;
 mod k8s_cluster;

@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use ipnet::IpNet;
-
 use super::{
     Slipway,
     arguments::invalid,
     connection::Connection,
     object::{self, Handle, Imported, labels, labels_argument, refreshed},
-    scalars::{YamlObject, is_made_of, word},
+    scalars::{Subnet, YamlObject, is_made_of, word},
     timeouts::Timeouts,
 };
 use crate::{
@@ -48,10 +46,10 @@ pub struct Model {
     network_name: Attr<NetworkName>,
     /// For OVN, the networks that it gives addresses from. Without any, guests choose their own.
     #[attribute(optional)]
-    subnets: Attr<Vec<IpNet>>,
+    subnets: Attr<Vec<Subnet>>,
     /// The parts of `subnets` that it leaves alone.
     #[attribute(optional)]
-    exclude_subnets: Attr<Vec<IpNet>>,
+    exclude_subnets: Attr<Vec<Subnet>>,
     /// Whether a VM keeps its address from `subnets` when it restarts or migrates.
     #[attribute(default = false)]
     persistent_ips: Attr<bool>,
@@ -79,7 +77,7 @@ pub struct Model {
     /// The cluster, if not the provider's.
     #[attribute(optional)]
     kubernetes: Attr<Connection>,
-    /// How long operations may take.
+    /// How long each operation may take.
     #[attribute(optional)]
     timeouts: Attr<Timeouts>,
 
@@ -109,8 +107,8 @@ impl Model {
             (Some(topology), _) => Config::Typed(Network {
                 topology,
                 name: self.network_name.spelled(),
-                subnets: self.subnets.or_default(),
-                excluded_subnets: self.exclude_subnets.or_default(),
+                subnets: self.subnets.each().iter().map(|it| it.0).collect(),
+                excluded_subnets: self.exclude_subnets.each().iter().map(|it| it.0).collect(),
                 has_persistent_ips: self.persistent_ips.or_default(),
                 mtu: self.mtu.cloned(),
                 vlan: self.vlan.cloned(),
@@ -140,8 +138,8 @@ impl Model {
             Config::Typed(network) => Self {
                 topology: network.topology.into(),
                 network_name: Attr::parse(network.name),
-                subnets: Attr::unless_empty(network.subnets),
-                exclude_subnets: Attr::unless_empty(network.excluded_subnets),
+                subnets: Attr::unless_empty(network.subnets.into_iter().map(Subnet).collect()),
+                exclude_subnets: Attr::unless_empty(network.excluded_subnets.into_iter().map(Subnet).collect()),
                 persistent_ips: network.has_persistent_ips.into(),
                 physical_network: Attr::parse(network.physical_network),
                 bridge: Attr::parse(network.bridge),
@@ -222,11 +220,10 @@ impl Resource for Model {
         let made = Self { id: mark.id.clone().into(), cluster_uid: cluster.uid.into(), ..planned };
         match made.parsed().create(&cluster.objects, &mark).await {
             Ok(()) => Ok(made),
+            Err(error) if error.is_refusal() => Err(made.handle().explained(error)),
             Err(error) => {
-                if !error.is_refusal() {
-                    call.checkpoint(made.clone());
-                }
-                Err(made.handle().explained(error))
+                call.checkpoint(made.clone());
+                Err(made.handle().tainted(error))
             }
         }
     }

@@ -5,7 +5,9 @@ use std::{fmt, str::FromStr};
 use super::{
     Slipway,
     arguments::{either, invalid, only_one},
-    credentials, failure,
+    credentials,
+    drift::has_drift,
+    failure,
     host::{Host, Identity, OnHost, Visit},
     scalars::word,
     ssh::{Ssh, UserName},
@@ -100,7 +102,7 @@ pub struct Model {
     /// Lets it take the place of a file or variable that is there already, which is kept on the machine until destroy.
     #[attribute(default = false)]
     overwrite: Attr<bool>,
-    /// How long operations may take.
+    /// How long each operation may take.
     #[attribute(optional)]
     timeouts: Attr<Timeouts>,
 
@@ -164,7 +166,9 @@ impl Model {
             Delivered::Taken => {
                 let variable = delivery.variable.as_ref().map(|name| format!("#{name}")).unwrap_or_default();
                 let id = format!("{address}:{}{variable}", delivery.path);
-                format!("Another slipway_node_file delivered it. If that one's state is lost, import the id {id:?}.")
+                format!(
+                    "Another slipway_node_file delivered it. If that one's state is lost, import it with the id {id:?}."
+                )
             }
         };
         Err(Diagnostic::error(format!("{delivery} already exists on {address}")).detail(advice))
@@ -204,7 +208,7 @@ impl Resource for Model {
         plan.planned.machine = Host::plan(plan);
         let stands = |prior: &&Self| match plan.config.content_wo_version {
             Attr::Null => plan.config.digest() == prior.content_sha256,
-            _ => !plan.changed() && !credentials::has_drifted(&prior.drift),
+            _ => !plan.changed() && !has_drift(&prior.drift),
         };
         plan.planned.content_sha256 = credentials::kept(plan.prior.filter(stands), |prior| &prior.content_sha256);
         plan.planned.drift = Vec::new().into();

@@ -5,20 +5,20 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{
-    Slipway,
+    Slipway, advice,
     connection::{Cluster, Connection},
+    drift::has,
     failure,
     timeouts::Timeouts,
 };
 use crate::{
     clients::kubernetes::{self, Key, Kind, Objects, id_of, is_dying, is_owned, is_unfinished},
     kubevirt::{Error, Labels},
+    owner::UNFINISHED_CREATION,
     plugin::{Attr, Context, Diagnostic},
     types::{DnsLabel, DnsName},
 };
 
-/// The drift of an object whose creation failed or was killed.
-pub const UNFINISHED: &str = "its creation did not finish";
 /// The drift of an object that somebody has begun to delete.
 pub const DYING: &str = "it is being deleted";
 
@@ -112,23 +112,14 @@ impl Handle<'_> {
 
     /// The error of a create that has left the object in the state.
     pub fn tainted(&self, error: Error) -> Diagnostic {
-        self.explained(error).detail(format!(
-            "{} is in the state, marked as tainted. Run `untaint` on the resource and apply to carry on from here. \
-             Applying without that deletes it first.",
-            self.key
-        ))
+        self.explained(error).detail(advice::tainted(&self.key, "deletes it first"))
     }
 }
 
 /// The drift that any object can have.
 pub fn drift_of(found: &Value) -> Vec<String> {
-    let entries = [(is_dying(found), DYING), (is_unfinished(found), UNFINISHED)];
+    let entries = [(is_dying(found), DYING), (is_unfinished(found), UNFINISHED_CREATION)];
     entries.into_iter().filter(|(holds, _)| *holds).map(|(_, entry)| entry.to_owned()).collect()
-}
-
-/// Whether a drift list has this entry.
-pub fn has(drift: &Attr<Vec<String>>, entry: &str) -> bool {
-    drift.each().iter().any(|it| it == entry)
 }
 
 /// A map of labels or annotations as text.

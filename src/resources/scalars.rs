@@ -2,6 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
+use ipnet::IpNet;
 use serde_json::Value;
 
 use crate::{
@@ -11,7 +12,8 @@ use crate::{
         ssh::{PrivateKey, PublicKey},
     },
     hypervisor::{Firmware, Image, Virtualization},
-    node::{ConfigPatch, ProxyUrl, Source},
+    node::{ConfigPatch, Source},
+    pki::Certificate,
     plugin::text_scalar,
     types::*,
 };
@@ -19,7 +21,7 @@ use crate::{
 text_scalar!(
     Cidr, DnsLabel, DnsName, Endpoint, FilePath, Host, LabelKey, LabelValue, MacAddress, Quantity, Span, Version
 );
-text_scalar!(ipnet::IpNet, TextFile);
+text_scalar!(IpNet, Subnet, TextFile, TrustBundle);
 text_scalar!(Digest, Firmware, Image, PublicKey, Source, Virtualization, jiff::Timestamp);
 text_scalar!(Secret => Secret::expose, PrivateKey => PrivateKey::expose, Kubeconfig => Kubeconfig::expose);
 text_scalar!(ConfigPatch => ConfigPatch::expose, ProxyUrl => ProxyUrl::expose, YamlObject, Text, San);
@@ -122,6 +124,49 @@ impl FromStr for YamlObject {
 }
 
 impl fmt::Display for YamlObject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// An IPv4 or IPv6 network.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Subnet(pub IpNet);
+
+impl FromStr for Subnet {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let example = "such as \"10.10.10.0/24\" or \"fd00:10::/64\"";
+        let network: IpNet = text.trim().parse().map_err(|_| format!("{text:?} is not a network {example}"))?;
+        let meant = network.trunc();
+        (network == meant).then_some(Self(meant)).ok_or_else(|| format!("{text:?} is an address in \"{meant}\""))
+    }
+}
+
+impl fmt::Display for Subnet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Certificates in PEM form. Comments between them mean nothing.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TrustBundle(String);
+
+impl FromStr for TrustBundle {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let certificates: Vec<_> = Certificate::each(&plain_text(text)).iter().map(Certificate::pem_alone).collect();
+        if certificates.is_empty() || certificates.len() != text.matches("-----BEGIN").count() {
+            return Err("It must be certificates in PEM form, and no keys. Read a file with file().");
+        }
+        Ok(Self(certificates.concat().trim().to_owned()))
+    }
+}
+
+impl fmt::Display for TrustBundle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }

@@ -64,7 +64,7 @@ pub struct Model {
     /// `api_endpoint`.
     #[attribute(optional)]
     server: Attr<Endpoint>,
-    /// How long operations may take.
+    /// How long each operation may take.
     #[attribute(optional)]
     timeouts: Attr<Timeouts>,
 
@@ -266,7 +266,7 @@ impl Resource for Model {
     async fn import(call: &Call<Self>, id: &str) -> Result<Self, Diagnostic> {
         let parts = id.split_once('/').and_then(|(namespace, name)| namespace.parse().ok().zip(name.parse().ok()));
         let (namespace, name): (DnsLabel, DnsName) =
-            parts.ok_or_else(|| failure("Invalid import id\nWrite <namespace>/<name of the Secret>."))?;
+            parts.ok_or_else(|| failure("Invalid import id\nWrite NAMESPACE/NAME, with the name of the Secret."))?;
         let deadline = call.deadline(&Attr::Null, |timeouts: Timeouts| timeouts.read);
         let Cluster { objects, uid, .. } = call.cluster(&Attr::Null, &Attr::Null, &deadline).await?;
         let (found, id, token) =

@@ -80,7 +80,7 @@ fn files_are_delivered_mended_and_withdrawn(cli: Cli) -> Result<()> {
     let (lost, id) = (lab.workspace(cli, PROVIDER)?, format!("{}:/srv/it's new/deep/key", host.address()));
     write(&lab, &lost, &host, &files[..1])?;
     lost.write_file("key", "second-secret")?;
-    lost.apply().fails_with(&format!("import the id \"{id}\""))?;
+    lost.apply().fails_with(&format!("import it with the id \"{id}\""))?;
     lost.import("slipway_node_file.key", &id).succeeds()?;
     lost.assert_empty_plan()?;
 

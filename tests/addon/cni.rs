@@ -160,7 +160,7 @@ fn cilium(files: Files) -> Result<()> {
         &format!("install cilium {} -n kube-system --set ipam.mode=kubernetes,operator.replicas=1", chart.display()),
     )?;
     stage.write("resource \"slipway_cni_plugin\" \"it\" {\ntype = \"cilium\"\n}")?;
-    stage.apply().fails_with("import it with the id cilium")?;
+    stage.apply().fails_with("import it with the id \"cilium\"")?;
     stage.import(CNI, "cilium").succeeds()?;
     stage.assert_empty_plan()?;
     stage.converge(&cni("cilium", new, ""))?;
@@ -237,7 +237,7 @@ fn flannel(files: Files) -> Result<()> {
     stage.write_file("by-hand.yaml", edited.replace("10.244.", "10.20."))?;
     stage.kubectl(&format!("apply --validate=false -f {}/by-hand.yaml", stage.dir().display()))?;
     stage.write("resource \"slipway_cni_plugin\" \"it\" {\ntype = \"flannel\"\n}")?;
-    stage.apply().fails_with("import it with the id flannel")?;
+    stage.apply().fails_with("import it with the id \"flannel\"")?;
     stage.import(CNI, "flannel").succeeds()?;
     stage.assert_empty_plan()?;
     stage.converge(&cni("flannel", old, ""))?;

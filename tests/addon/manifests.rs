@@ -104,7 +104,7 @@ fn a_killed_apply_is_finished_and_a_name_is_never_shared_and_a_dead_cluster_can_
     let colleague = stage.colleague()?;
     colleague.write_file("app.yaml", APP)?;
     colleague.write(&app(""))?;
-    colleague.apply().fails_with("already has an add-on named app")?.and_says("import it with the id app")?;
+    colleague.apply().fails_with("already has an add-on named app")?.and_says("import it with the id \"app\"")?;
     colleague.import(ADDON, "app").succeeds()?;
     colleague.apply().succeeds()?.and_says("0 added, 1 changed, 0 destroyed")?;
 

@@ -1,4 +1,4 @@
-use std::{env, fs, net::TcpListener, os::unix::fs::PermissionsExt, path::Path, process, time::Duration};
+use std::{env, fs, net::TcpListener, path::Path, process, time::Duration};
 
 use anyhow::Result;
 use futures::future::try_join_all;
@@ -83,18 +83,15 @@ async fn an_account_that_cannot_run_scripts_as_root_is_told_why() -> Result<()> 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_large_file_streams_up_and_down_at_once() -> Result<()> {
     let sshd = Sshd::start("")?;
-    let (sent, received, content) = (sshd.path("sent"), sshd.path("received"), random::<4099>().repeat(16_000));
+    let (sent, content) = (sshd.path("sent"), random::<4099>().repeat(16_000));
     fs::write(&sent, &content)?;
     let target = Target { via: Some(sshd.target("root").into()), ..sshd.target("ops") };
     let session = connect(&target).await?;
 
-    assert!(session.run(Command::script("cat").stdin_file(&sent).stdout_file(&received)).await?.success());
-    assert_eq!(sha256(fs::read(&received)?), sha256(&content));
-    assert_eq!(received.metadata()?.permissions().mode() & 0o777, 0o600);
+    assert_eq!(sha256(session.run(Command::script("cat").stdin_file(&sent)).await?.stdout), sha256(&content));
 
-    let unread = Command::script("echo half; exit 1").stdin_file(&sent).stdout_file(&received);
+    let unread = Command::script("echo half; exit 1").stdin_file(&sent);
     assert_eq!(session.run(unread).await?.status, 1);
-    assert_eq!(received.metadata()?.len(), content.len() as u64);
     Ok(())
 }
 
@@ -230,7 +227,7 @@ async fn a_pinned_key_of_any_type_is_asked_for_and_another_is_refused() -> Resul
     let other = PrivateKey::generate().public();
     let error = connect(&pinning(other.clone())).await.unwrap_err();
     assert_says(&error, &[&other.fingerprint(), &sshd.public_key("ed25519").fingerprint()]);
-    assert!(!error.is_transient() && !error.is_login_refused());
+    assert!(!error.is_transient() && !matches!(error, Error::LoginRefused { .. }));
     let listed = process::Command::new("ssh-keygen").arg("-lf").arg(sshd.path("ed25519.pub")).run()?;
     assert_says(&listed, &[&sshd.public_key("ed25519").fingerprint()]);
     Ok(())
@@ -296,7 +293,7 @@ async fn a_refused_login_lists_what_was_tried() -> Result<()> {
     let key_files =
         vec![sshd.keygen("locked", &["-t", "ed25519", "-N", "passphrase", "-a", "1"])?, sshd.path("absent")];
     let error = connect(&Target { keys: keys.clone(), key_files, ..sshd.target("root") }).await.unwrap_err();
-    assert!(error.is_login_refused() && !error.is_transient(), "{error}");
+    assert!(matches!(error, Error::LoginRefused { .. }) && !error.is_transient(), "{error}");
     keys.iter().for_each(|key| assert_says(&error, &[&key.public().fingerprint()]));
     assert_says(&error, &["locked was passed over", "absent does not exist"]);
     Ok(())

@@ -154,7 +154,7 @@ pub fn listing(fleet: &Fleet) -> Result<Value> {
     let mut reference = values["values"]["reference"].clone();
     reference["kubernetes"] = json!({ "config_path": fleet.dir().join("host") });
     reader.write(&format!(
-        "data \"slipway_federation_members\" \"all\" {{\nfederation = {}\ntimeout = \"3s\"\n}}\n\
+        "data \"slipway_federation_members\" \"all\" {{\nfederation = {}\ntimeouts = {{ member = \"3s\" }}\n}}\n\
          output \"all\" {{ value = data.slipway_federation_members.all.members }}",
         slipway_lab::hcl(reference)
     ))?;

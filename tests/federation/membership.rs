@@ -37,7 +37,7 @@ fn three_clusters_join_in_one_apply_are_mended_leave_and_rejoin_and_destroy_leav
     fleet.configure(&[it, hub, first, second, &member("again", "east", "")])?;
     fleet.apply().fails_with("already a member of fleet, as east")?.and_says("\"fleet/east\"")?;
     let colleague = Fleet::new(Cli::Tofu, &[("host", &host), ("west", &west)])?;
-    colleague.configure(&[it, second])?.apply().fails_with("import it with the id fleet")?;
+    colleague.configure(&[it, second])?.apply().fails_with("import it with the id \"fleet\"")?;
     colleague.import("slipway_federation.fleet", "fleet").succeeds()?;
     colleague.apply().fails_with("already has a member named west")?;
     colleague.destroy().fails_with("still has members")?.and_says("east, hub, west")?;

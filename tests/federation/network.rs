@@ -68,7 +68,7 @@ fn clusters_made_at_once_on_one_network_get_different_addresses_and_keep_them_wh
         .configure(&[&network("").replace("\"fleet\"", "\"twin\"")])?
         .apply()
         .fails_with("is in use on the hypervisor")?;
-    colleague.configure(&[&network("mode = \"Isolated\"")])?.apply().fails_with("import it with the id fleet")?;
+    colleague.configure(&[&network("mode = \"Isolated\"")])?.apply().fails_with("import it with the id \"fleet\"")?;
     colleague.import("slipway_libvirt_network.it", "fleet").succeeds()?;
     colleague.assert_empty_plan()?;
     colleague.destroy().fails_with("a-cp-1")?;

@@ -137,7 +137,7 @@ fn a_service_on_the_premises_gets_only_what_changed() -> Result<()> {
     let infra_env = format!(
         r#"{site}
         image_type = "full-iso"
-        trust_bundle = {}
+        ca_certificate = {}
         kernel_arguments = ["console=ttyS0", "title=\"a b\""]
         static_network = [
           {{ interfaces = [{{ name = "eth0", mac = "02-00-00-00-00-BB", addresses = ["10.0.0.11/24", "fd00::11/64"] }}] }},

@@ -50,7 +50,7 @@ const INFRA_ENVS: &[(&str, &str)] = &[
         "For s390x it has to be",
     ),
     (r#"kernel_arguments = ["a b"]"#, "is not one kernel argument"),
-    (r#"trust_bundle = "/etc/ca.pem""#, "Read a file with file()"),
+    (r#"ca_certificate = "/etc/ca.pem""#, "Read a file with file()"),
 ];
 
 const INSTALLATIONS: &[(&str, &str)] = &[

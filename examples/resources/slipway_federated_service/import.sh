@@ -1,2 +1,2 @@
 # The host is the provider's cluster, or that of KUBE_CONFIG_PATH.
-tofu import slipway_federated_service.web fleet/shop/web
+terraform import slipway_federated_service.web fleet/shop/web

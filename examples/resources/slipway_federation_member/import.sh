@@ -1,3 +1,3 @@
 # The host is the provider's cluster, or that of KUBE_CONFIG_PATH.
 # Apply afterwards: only the configuration says how to reach the member.
-tofu import slipway_federation_member.edge fleet/edge
+terraform import slipway_federation_member.edge fleet/edge

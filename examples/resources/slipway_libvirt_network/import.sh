@@ -1,2 +1,2 @@
 # A network that Slipway made, on the provider's hypervisor.
-tofu import slipway_libvirt_network.fleet fleet
+terraform import slipway_libvirt_network.fleet fleet

@@ -121,7 +121,6 @@ pub struct Host {
     pub requested_hostname: String,
     pub role: String,
     pub installation_disk_id: String,
-    pub installation_disk_path: String,
     pub status: String,
     pub status_info: String,
     pub progress: HostProgress,

@@ -19,6 +19,11 @@ pub struct Kind {
 }
 
 impl Kind {
+    /// A ClusterRole.
+    pub const CLUSTER_ROLE: Self = Self::new("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles");
+    /// A ClusterRoleBinding.
+    pub const CLUSTER_ROLE_BINDING: Self =
+        Self::new("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings");
     /// A ConfigMap.
     pub const CONFIG_MAP: Self = Self::new("v1", "ConfigMap", "configmaps");
     /// A CustomResourceDefinition.
@@ -26,6 +31,8 @@ impl Kind {
         Self::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions");
     /// A Deployment.
     pub const DEPLOYMENT: Self = Self::new("apps/v1", "Deployment", "deployments");
+    /// An EndpointSlice.
+    pub const ENDPOINT_SLICE: Self = Self::new("discovery.k8s.io/v1", "EndpointSlice", "endpointslices");
     /// A Namespace.
     pub const NAMESPACE: Self = Self::new("v1", "Namespace", "namespaces");
     /// A Node.
@@ -36,6 +43,9 @@ impl Kind {
     pub const SERVICE: Self = Self::new("v1", "Service", "services");
     /// A ServiceAccount.
     pub const SERVICE_ACCOUNT: Self = Self::new("v1", "ServiceAccount", "serviceaccounts");
+    /// A CertificateSigningRequest.
+    pub const SIGNING_REQUEST: Self =
+        Self::new("certificates.k8s.io/v1", "CertificateSigningRequest", "certificatesigningrequests");
 
     /// A kind that is known without asking the server.
     pub const fn new(api_version: &'static str, name: &'static str, plural: &'static str) -> Self {

@@ -17,7 +17,6 @@ pub struct Command<'a> {
     script: &'a str,
     pub(super) args: Vec<String>,
     pub(super) input: Input<'a>,
-    pub(super) output_file: Option<&'a Path>,
 }
 
 #[derive(Clone)]
@@ -31,7 +30,7 @@ pub(super) enum Input<'a> {
 pub struct Output {
     /// Its exit status; 128 plus the number if a signal ended it.
     pub status: u32,
-    /// What it printed, unless that went to a file.
+    /// What it printed.
     pub stdout: Vec<u8>,
     /// What it printed as errors.
     pub stderr: String,
@@ -40,7 +39,7 @@ pub struct Output {
 impl<'a> Command<'a> {
     /// Runs `text` with `sh -c`, with no arguments and empty input.
     pub fn script(text: &'a str) -> Self {
-        Self { script: text, args: Vec::new(), input: Input::Bytes(Vec::new()), output_file: None }
+        Self { script: text, args: Vec::new(), input: Input::Bytes(Vec::new()) }
     }
 
     /// Adds arguments, which the script finds unchanged in `$1` and onwards.
@@ -57,11 +56,6 @@ impl<'a> Command<'a> {
     /// Streams a local file to the script as input.
     pub fn stdin_file(self, path: &'a Path) -> Self {
         Self { input: Input::File(path), ..self }
-    }
-
-    /// Streams the script's output to a local file of mode 0600, which appears only if the script succeeds.
-    pub fn stdout_file(self, path: &'a Path) -> Self {
-        Self { output_file: Some(path), ..self }
     }
 
     /// The line for `user`'s login shell. It fails if the script or an argument holds a NUL.

@@ -194,11 +194,6 @@ impl Error {
         )
     }
 
-    /// Whether the machine accepted none of our keys, as it also does until cloud-init has installed them.
-    pub fn is_login_refused(&self) -> bool {
-        matches!(self, Self::LoginRefused { .. })
-    }
-
     pub(super) fn file(path: &Path) -> impl Fn(io::Error) -> Self {
         |cause| Self::File { path: path.to_owned(), cause }
     }

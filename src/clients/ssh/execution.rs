@@ -3,12 +3,7 @@
 use std::{convert::Infallible, path::Path, sync::Arc};
 
 use russh::{Channel, ChannelMsg, ChannelReadHalf, ChannelWriteHalf, Sig, client::Msg};
-use tempfile::{NamedTempFile, TempPath};
-use tokio::{
-    fs::File,
-    io::{AsyncReadExt, AsyncWriteExt, BufWriter},
-    sync::OwnedSemaphorePermit,
-};
+use tokio::{fs::File, io::AsyncReadExt, sync::OwnedSemaphorePermit};
 
 use super::{
     Command, Error, Output,
@@ -43,16 +38,15 @@ impl Execution {
     }
 
     pub async fn run(mut self, line: String, command: Command<'_>) -> Result<Ending, Error> {
-        // Local files are opened first, so that a wrong path is found before the script has done anything.
+        // A local file is opened first, so that a wrong path is found before the script has done anything.
         let source = Source::open(command.input).await?;
-        let sink = command.output_file.map(Sink::create).transpose()?;
         if self.writer.exec(true, line).await.is_err() {
             return Ok(Ending::Lost);
         }
         // A script may print before it reads, and may end without reading at all.
         tokio::select! {
             Err(error) = source.feed(&self.writer) => Err(error),
-            ending = collect(&mut self.reader, sink) => ending,
+            ending = collect(&mut self.reader) => ending,
         }
     }
 }
@@ -100,27 +94,7 @@ impl<'a> Source<'a> {
     }
 }
 
-struct Sink<'a> {
-    path: &'a Path,
-    partial: TempPath,
-    file: BufWriter<File>,
-}
-
-impl<'a> Sink<'a> {
-    fn create(path: &'a Path) -> Result<Self, Error> {
-        let directory = path.parent().unwrap_or(path);
-        let (file, partial) = NamedTempFile::new_in(directory).map_err(Error::file(path))?.into_parts();
-        Ok(Self { path, partial, file: BufWriter::with_capacity(CHUNK, File::from_std(file)) })
-    }
-
-    async fn keep(mut self) -> Result<(), Error> {
-        self.file.flush().await.map_err(Error::file(self.path))?;
-        self.file.get_ref().sync_all().await.map_err(Error::file(self.path))?;
-        self.partial.persist(self.path).map_err(|failure| Error::file(self.path)(failure.error))
-    }
-}
-
-async fn collect(reader: &mut ChannelReadHalf, mut sink: Option<Sink<'_>>) -> Result<Ending, Error> {
+async fn collect(reader: &mut ChannelReadHalf) -> Result<Ending, Error> {
     let (mut stdout, mut stderr, mut status) = (Printed::default(), Printed::default(), None);
     loop {
         match reader.wait().await {
@@ -134,19 +108,12 @@ async fn collect(reader: &mut ChannelReadHalf, mut sink: Option<Sink<'_>>) -> Re
             // The status may precede the last output, so only a proper close shows that nothing is missing.
             None => return Ok(Ending::Lost),
         }
-        if let Some(sink) = sink.as_mut().filter(|_| stdout.has_started) {
-            sink.file.write_all(&stdout.bytes).await.map_err(Error::file(sink.path))?;
-            stdout.bytes.clear();
-        }
     }
 
     let Some(status) = status else { return Ok(Ending::Lost) };
     if !stdout.has_started {
         let seen = format!("{}{}It ended with status {status}.", stdout.text(), stderr.text());
         return Ok(Ending::NeverStarted(seen));
-    }
-    if let Some(sink) = sink.filter(|_| status == 0) {
-        sink.keep().await?;
     }
     Ok(Ending::Finished(Output { status, stderr: stderr.text(), stdout: stdout.bytes }))
 }

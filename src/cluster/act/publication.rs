@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use super::Run;
 use crate::{
     cluster::{Document, Error, marks::SECRET, script, settings::corefile_digest},
-    federation,
+    corefile,
 };
 
 /// On CoreDNS's ConfigMap and pods: the digest of the user's Corefile.
@@ -146,7 +146,7 @@ impl Run<'_> {
         let store = async |client: kube::Client| {
             let old = Api::<ConfigMap>::namespaced(client.clone(), "kube-system").get_opt("coredns").await?;
             let old = old.and_then(|map| map.data?.remove("Corefile")).unwrap_or_default();
-            let text = federation::corefile::carry_over(&old, corefile);
+            let text = corefile::carry_over(&old, corefile);
             let annotations = json!({ COREFILE: corefile_digest(corefile) });
             let fields = json!({ "metadata": { "annotations": annotations }, "data": { "Corefile": text } });
             apply::<ConfigMap>(client, "slipway", "coredns", fields).await

@@ -131,6 +131,7 @@ impl Member {
         tokens: &Tokens,
         force_after: Option<Duration>,
     ) -> Result<(), Error> {
+        tracing::info!("registering {} with Karmada", self.name);
         let (cluster, mark) = (self.karmada_cluster(Some(route)), self.lasting_mark());
         ensure_namespace(karmada, None).await?;
         let found = karmada.get(&cluster.0).await?;

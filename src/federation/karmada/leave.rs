@@ -24,6 +24,7 @@ impl Member {
         let (key, space) = (CLUSTER.named(&self.name), format!("karmada-es-{}", self.name));
         let (started, mut was_forced) = (Instant::now(), false);
         if let Some(cluster) = karmada.owned(&key, &self.mark.id).await? {
+            tracing::info!("waiting for Karmada to remove its workloads from {}", self.name);
             karmada.delete(&key, uid_of(&cluster)).await?;
             let goal = format!("Karmada to let {} go", self.name);
             let look = |may_force: bool| {
@@ -45,6 +46,7 @@ impl Member {
             };
             was_forced = karmada.deadline().until(&goal, || look(true)).await?;
             if was_forced {
+                tracing::warn!("taking off Karmada's finalizers of {}", self.name);
                 force(karmada, &key, &space).await?;
                 karmada.deadline().until(&goal, || look(false)).await?;
             }

@@ -67,6 +67,7 @@ impl Site {
         }
         let volume = self.ensure_volume(&store, &name, Blank::Shared(0), deadline).await?;
         if store.get(&receipt).is_none() {
+            tracing::info!("uploading {name} to the hypervisor");
             // A cut upload is written over in place: the bytes are the same, so any disk on top of it is safe.
             self.change(Change::Upload { path: volume.path.clone(), content: Content::File(file.path) }, deadline)
                 .await?;

@@ -5,13 +5,11 @@ pub mod scalars;
 mod validate;
 pub mod work;
 
-use self::{
-    model::Model,
-    work::{Work, has_drift, unfinished},
-};
+use self::{model::Model, work::Work};
 use super::{
     Slipway,
     connection::{Cluster, Connection},
+    drift::{has_drift, unfinished},
     failure,
     timeouts::Timeouts,
 };
@@ -122,7 +120,7 @@ async fn converge(
         call.checkpoint(Model { id, cluster_uid, object_count, kubernetes, timeouts, drift: unfinished(), ..standing });
     }
     let takeover = match &error {
-        Error::NameTaken(_) => format!("Choose another name, or import it with the id {name}."),
+        Error::NameTaken(_) => format!("Choose another name, or import it with the id \"{name}\"."),
         _ => format!("Set adopt = true to take them over. A Helm release can also be imported, as {namespace}/{name}."),
     };
     Err(work.failure(&error, is_creation, &takeover))

@@ -1,19 +1,10 @@
 //! What the resources that stand on the add-on engine share.
 
 use crate::{
-    addon::{Error, Installation, Inventory, Site, UNFINISHED},
+    addon::{Error, Installation, Inventory, Site},
     plugin::{Attr, Call, Context, Diagnostic, Plan, Resource},
-    resources::{Slipway, connection::Cluster, failure, warning},
+    resources::{Slipway, advice::tainted, connection::Cluster, drift::has_drift, failure, warning},
 };
-
-/// The drift of a resource whose apply has just failed.
-pub fn unfinished() -> Attr<Vec<String>> {
-    vec![UNFINISHED.to_owned()].into()
-}
-
-pub fn has_drift(drift: &Attr<Vec<String>>) -> bool {
-    drift.known().is_some_and(|drift| !drift.is_empty())
-}
 
 /// A model's `drift` and `object_count`.
 type Computed<'a> = (&'a mut Attr<Vec<String>>, &'a mut Attr<usize>);
@@ -60,7 +51,9 @@ impl<'a, R: Resource<Provider = Slipway, Private = Inventory>> Work<'a, R> {
     pub fn failure(&self, error: &Error, is_creation: bool, takeover: &str) -> Diagnostic {
         match error {
             Error::Taken(_) | Error::NameTaken(_) => failure(error).detail(takeover),
-            _ if is_creation && self.installation.has_begun() => failure(error).detail(UNTAINT),
+            _ if is_creation && self.installation.has_begun() => {
+                failure(error).detail(tainted("What was applied", "uninstalls it first"))
+            }
             _ => failure(error),
         }
     }
@@ -71,6 +64,3 @@ impl<R: Resource<Provider = Slipway, Private = Inventory>> Drop for Work<'_, R> 
         self.installation.take_warnings().into_iter().for_each(|message| self.call.warn(warning(message)));
     }
 }
-
-const UNTAINT: &str = "What was applied is in the state, marked as tainted. Run `untaint` on the resource and apply to \
-    carry on from here. Applying without that uninstalls it first.";

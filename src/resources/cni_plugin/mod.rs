@@ -6,8 +6,9 @@ mod validate;
 use self::model::Model;
 use super::{
     Slipway,
-    addon::work::{self, Work, has_drift, unfinished},
+    addon::work::{self, Work},
     connection::{Cluster, Connection},
+    drift::{has_drift, unfinished},
     failure,
     timeouts::Timeouts,
 };
@@ -128,7 +129,11 @@ async fn converge(
                 let standing = prior.unwrap_or(planned);
                 call.checkpoint(Model { id, object_count, kubernetes, timeouts, drift: unfinished(), ..standing });
             }
-            Err(work.failure(&error, is_creation, &format!("To manage it here, import it with the id {}.", cni.kind())))
+            Err(work.failure(
+                &error,
+                is_creation,
+                &format!("To manage it here, import it with the id \"{}\".", cni.kind()),
+            ))
         }
     }
 }

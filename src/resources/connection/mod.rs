@@ -19,7 +19,7 @@ use crate::{
 /// How to reach a cluster.
 #[derive(Attributes, Clone, Debug, Default, PartialEq)]
 pub struct Connection {
-    /// Changes only when the cluster is replaced.
+    /// Changes only when the cluster is replaced, and then replaces the resource that it is given to.
     #[attribute(optional)]
     pub id: Attr<String>,
     /// The text of a kubeconfig.

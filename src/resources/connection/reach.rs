@@ -13,7 +13,11 @@ use super::Connection;
 use crate::{
     clients::kubernetes::{self, Error, Failure, Kind, Kubernetes, Objects, Source, uid_of},
     plugin::{self, Attr, Context, Diagnostic},
-    resources::{Slipway, failure},
+    resources::{
+        Slipway,
+        advice::{forget, kept},
+        failure,
+    },
     wait::Deadline,
 };
 
@@ -127,7 +131,7 @@ impl Context<Slipway> {
             Miss::Other(error) if self.provider().forget_unreachable => error.to_string(),
             miss => return Err(miss.into()),
         };
-        self.warn(Diagnostic::warning("The cluster could not be asked, so the state is kept as it is").detail(reason));
+        self.warn(kept("The cluster", reason));
         Ok(None)
     }
 
@@ -154,7 +158,7 @@ impl Context<Slipway> {
                 self.warn(left.detail(Diagnostic::from(miss).to_string()));
                 Ok(())
             }
-            Err(miss @ Miss::NoContact(_)) => Err(Diagnostic::from(miss).detail(FORGET)),
+            Err(miss @ Miss::NoContact(_)) => Err(Diagnostic::from(miss).detail(forget("cluster"))),
             outcome => Ok(outcome?),
         }
     }
@@ -197,7 +201,7 @@ impl Context<Slipway> {
                  was changed. Point the connection back at that cluster.",
                 api.server()
             ));
-            return Err(Miss::Other(error.detail(FORGET)));
+            return Err(Miss::Other(error.detail(forget("cluster"))));
         }
         Ok(Cluster { objects: Objects::new(api, deadline.clone(), patience), uid: found, connection })
     }
@@ -217,6 +221,3 @@ async fn greet(
 
 const NO_CLUSTER: &str = "No cluster is named\nSet `kubernetes` on the resource or on the provider, or set \
     KUBE_CONFIG_PATH. An import can only use the last two. ~/.kube/config is never read unless it is named.";
-
-const FORGET: &str = "If that cluster is gone for good, destroy or replace the resource with \
-    SLIPWAY_FORGET_UNREACHABLE=1, or with forget_unreachable in the provider.";

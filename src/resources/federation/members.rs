@@ -1,11 +1,13 @@
 //! `slipway_federation_members`.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use futures::future::join_all;
-use serde_json::{Value, json};
 
-use super::{reference::Reference, tunnel_of};
+use super::{
+    reference::Reference,
+    tunnels::{restored_tunnel, tunnel_of},
+};
 use crate::{
     clients::kubernetes::Objects,
     federation::{Error, Listed, Login, Member, karmada},
@@ -14,14 +16,10 @@ use crate::{
         Slipway,
         connection::{Cluster, Connection, Tunnel},
         failure,
-        timeouts::duration,
     },
     types::{DnsLabel, Span},
     wait::Deadline,
 };
-
-/// For the host, which has to answer.
-const PATIENCE: Duration = Duration::from_secs(120);
 
 /// The members of a federation, each asked for its health and version now, with the federation's own token.
 ///
@@ -31,12 +29,23 @@ pub struct Members {
     /// The `reference` of the federation.
     #[attribute(required)]
     federation: Attr<Reference>,
-    /// How long a member may take to answer. All are asked at once.
-    #[attribute(default = "5s")]
-    timeout: Attr<Span>,
+    /// How long the answers may take.
+    #[attribute(optional)]
+    timeouts: Attr<Timeouts>,
     /// The members, by name.
     #[attribute(computed)]
     members: Attr<BTreeMap<String, Seen>>,
+}
+
+/// Deadlines.
+#[derive(Attributes, Clone, Debug, Default, PartialEq)]
+struct Timeouts {
+    /// For the host, which has to answer.
+    #[attribute(default = "2m")]
+    read: Attr<Span>,
+    /// For each member. All are asked at once.
+    #[attribute(default = "5s")]
+    member: Attr<Span>,
 }
 
 /// A member.
@@ -76,8 +85,8 @@ impl DataSource for Members {
 
     async fn read(context: &Context<Slipway>, config: Self) -> Result<Self, Diagnostic> {
         let (reference, federation) = Reference::open(&config.federation)?;
-        let deadline = |budget| Deadline::new(budget, context.cancellation().clone());
-        let host = reference.host(context, &deadline(PATIENCE)).await?.objects;
+        let deadline = context.deadline(&config.timeouts, |it| it.read);
+        let host = reference.host(context, &deadline).await?.objects;
         federation.require(&host).await.map_err(failure)?;
         let mut listed = Vec::new();
         for member in federation.members(&host).await.map_err(failure)? {
@@ -86,11 +95,11 @@ impl DataSource for Members {
         let karmada = match &reference.karmada {
             Attr::Known(_) => {
                 let reached = |karmada: Cluster| async { Ok::<_, Error>(karmada.objects) };
-                context.refresh(&reference.karmada, &Attr::Null, &deadline(PATIENCE), reached).await?
+                context.refresh(&reference.karmada, &Attr::Null, &deadline, reached).await?
             }
             _ => None,
         };
-        let soon = deadline(duration(&config.timeout));
+        let soon = context.deadline(&config.timeouts, |it| it.member);
         let looks =
             listed.into_iter().map(|(login, member)| see(context, reference, karmada.as_ref(), member, login, &soon));
         let members: BTreeMap<_, _> = join_all(looks.collect::<Vec<_>>()).await.into_iter().collect();
@@ -134,21 +143,4 @@ async fn see(
         karmada_ready: Attr::from_option(karmada_ready),
     };
     (member.name, seen)
-}
-
-/// A tunnel as the registry keeps it, which is without its key.
-pub fn stored_tunnel(tunnel: &Tunnel) -> Value {
-    let Tunnel { libvirt_uri, host, port, user, host_key, private_key: _ } = tunnel;
-    json!({ "libvirt_uri": libvirt_uri.spelled(), "host": host.spelled(), "port": port.spelled(), "user": user.spelled(), "host_key": host_key.spelled() })
-}
-
-fn restored_tunnel(stored: &Value) -> Tunnel {
-    Tunnel {
-        libvirt_uri: Attr::parse(stored["libvirt_uri"].as_str()),
-        host: Attr::parse(stored["host"].as_str()),
-        port: Attr::parse(stored["port"].as_str()),
-        user: Attr::parse(stored["user"].as_str()),
-        host_key: Attr::parse(stored["host_key"].as_str()),
-        private_key: Attr::Null,
-    }
 }

@@ -21,7 +21,7 @@ text_scalar!(SocketAddr);
 /// The `reference` of a `slipway_federation`.
 #[derive(Attributes, Clone, Debug, Default, PartialEq)]
 pub struct Reference {
-    /// Changes only when the federation is replaced.
+    /// Changes only when the federation is replaced, and then replaces the resource that it is given to.
     #[attribute(required)]
     pub id: Attr<String>,
     /// Its name.

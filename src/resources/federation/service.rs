@@ -18,10 +18,11 @@ use crate::{
         records::{Answer, Entry, Shard, answers},
         shard::{Health, health},
     },
-    owner::{Mark, sha256},
+    owner::{Mark, new_id, sha256},
     plugin::{Attr, Attributes, Call, Diagnostic, Diagnostics, Path, Plan, Resource},
     resources::{
-        Slipway, addon::work::has_drift, arguments::invalid, connection::Cluster, failure, timeouts::Timeouts, warning,
+        Slipway, advice::tainted, arguments::invalid, connection::Cluster, drift::has_drift, failure,
+        timeouts::Timeouts, warning,
     },
     types::{DnsLabel, DnsName},
     wait::{Deadline, Look},
@@ -154,7 +155,7 @@ impl FederatedService {
         let (reference, federation, service) = self.open()?;
         let host = reference.host(call, deadline).await?.objects;
         let fingerprint = sha256(service.prefix(&federation.name));
-        let mark = Mark::resumed(self.id.cloned().unwrap_or_else(|| Mark::new(String::new()).id), fingerprint);
+        let mark = Mark::resumed(self.id.cloned().unwrap_or_else(new_id), fingerprint);
         let old = federation.entry(&host, &service).await.map_err(failure)?;
         if old.as_ref().is_some_and(|old| old.mark.id != mark.id) {
             return Err(failure(federation.is_published(&service)));
@@ -192,6 +193,7 @@ impl FederatedService {
                 // The write may have arrived although its answer did not.
                 if old.is_none() && !matches!(error, Error::Refused(_)) {
                     call.checkpoint(done);
+                    return Err(failure(error).detail(tainted("The service", "withdraws its names first")));
                 }
                 Err(failure(error))
             }
@@ -275,7 +277,7 @@ impl Resource for FederatedService {
     }
 
     async fn import(call: &Call<Self>, id: &str) -> Result<Self, Diagnostic> {
-        let [federation, namespace, name] = import_id(id, "<federation>/<namespace>/<service>")?;
+        let [federation, namespace, name] = import_id(id, "FEDERATION/NAMESPACE/NAME")?;
         let deadline = call.deadline(&Attr::Null, |timeouts: Timeouts| timeouts.read);
         let (reference, host) = Reference::find(call, &federation, &deadline).await?;
         let model =

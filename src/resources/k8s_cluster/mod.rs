@@ -13,10 +13,10 @@ use self::{
     model::{Model, Timeouts},
     state::Memory,
 };
-use super::{Slipway, failure, warning};
+use super::{Slipway, advice::tainted, failure, warning};
 use crate::{
     cluster::{self, Cluster, Observed, Spec, State},
-    owner::Mark,
+    owner::new_id,
     plugin::{Attr, Call, Diagnostic, Diagnostics, Plan, Resource},
 };
 
@@ -51,7 +51,7 @@ impl Resource for K8sCluster {
         let spec = known_spec(&planned, call.provider())?;
         let observed = Observed {
             ssh_key_token: spec.requests.ssh_key.clone(),
-            ..Observed::unseen(Mark::new(spec.fingerprint()).id, spec.initial_endpoint())
+            ..Observed::unseen(new_id(), spec.initial_endpoint())
         };
         let work = Work::new(call, spec, State { observed, ssh_key: None, credential: None });
         let deadline = call.deadline(&planned.timeouts, |timeouts| timeouts.create);
@@ -59,7 +59,11 @@ impl Resource for K8sCluster {
         work.cluster.clear_remains(&deadline).await.map_err(failure)?;
         let checkpoint = |state: &State| call.checkpoint(describe(call, &planned, work.cluster.spec(), state));
         work.cluster.converge(None, &checkpoint, &deadline).await.map_err(|error| {
-            if work.cluster.state().observed.is_gone() { failure(error) } else { failure(error).detail(UNTAINT) }
+            if work.cluster.state().observed.is_gone() {
+                failure(error)
+            } else {
+                failure(error).detail(tainted("What was made", "starts over, and `destroy` removes it all"))
+            }
         })?;
         Ok(work.finish(planned))
     }
@@ -129,9 +133,6 @@ impl Resource for K8sCluster {
         Ok(describe(call, &model, work.cluster.spec(), &work.cluster.state()))
     }
 }
-
-const UNTAINT: &str = "What was made is in the state, marked as tainted. Run `untaint` on the resource and apply to carry \
-    on from here. Applying without that starts over, and `destroy` removes it all.";
 
 /// A cluster for the length of one request. Its warnings reach the user however the request ends.
 struct Work<'a> {

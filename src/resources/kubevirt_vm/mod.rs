@@ -14,8 +14,9 @@ use self::{
 use super::{
     Slipway,
     connection::Cluster,
+    drift::has,
     failure,
-    object::{self, Imported, UNFINISHED, has, refreshed},
+    object::{self, Imported, refreshed},
 };
 use crate::{
     clients::kubernetes::Objects,
@@ -23,7 +24,7 @@ use crate::{
         Error,
         vm::{Goal, KIND, Sight, Status, Vm},
     },
-    owner::Mark,
+    owner::{Mark, UNFINISHED_CREATION},
     plugin::{Attr, Call, Diagnostic, Diagnostics, Plan, Resource},
 };
 
@@ -66,7 +67,7 @@ impl Resource for KubevirtVm {
         match outcome {
             Ok(status) => Ok(begun.decided(status)),
             Err(error) => {
-                call.checkpoint(Model { drift: vec![UNFINISHED.to_owned()].into(), ..begun.clone() });
+                call.checkpoint(Model { drift: vec![UNFINISHED_CREATION.to_owned()].into(), ..begun.clone() });
                 Err(begun.handle().tainted(error))
             }
         }
@@ -82,7 +83,7 @@ impl Resource for KubevirtVm {
         Ok(match call.refresh(&state.kubernetes, &state.cluster_uid, &deadline, look).await? {
             None => Some(state),
             Some(Some((drift, sight))) => Some(seen(state, vm, drift, sight)),
-            Some(None) if state.deletion_protection.or_default() && !has(&state.drift, UNFINISHED) => {
+            Some(None) if state.deletion_protection.or_default() && !has(&state.drift, UNFINISHED_CREATION) => {
                 Some(Model { drift: vec![DELETED.to_owned()].into(), ..doing(state, Status::default()) })
             }
             Some(None) => None,
@@ -147,7 +148,7 @@ async fn revise(
     let unsettled = |drift| call.checkpoint(Model { drift, running: prior.running, ..planned.clone() });
     if change.is_rebirth {
         let found = vm.create(objects, &mark).await?;
-        unsettled(vec![UNFINISHED.to_owned()].into());
+        unsettled(vec![UNFINISHED_CREATION.to_owned()].into());
         return start(objects, &vm, &found, &mark, goal(planned)).await;
     }
     let mut found = Value::Null;

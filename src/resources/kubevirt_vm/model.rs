@@ -159,7 +159,7 @@ pub struct Model {
     /// The cluster, if not the provider's.
     #[attribute(optional)]
     pub kubernetes: Attr<Connection>,
-    /// How long operations may take.
+    /// How long each operation may take.
     #[attribute(optional)]
     pub timeouts: Attr<Timeouts>,
 
@@ -233,7 +233,7 @@ pub struct Disk {
     /// A URL to import an image from.
     #[attribute(optional)]
     pub url: Attr<WebUrl>,
-    /// The same for a URL that is signed or expires.
+    /// Instead of `url`, for one that is signed or expires. A new one restarts only an import that is failing.
     #[attribute(optional, sensitive, write_only)]
     pub url_wo: Attr<WebUrl>,
     /// A container image that holds a disk. With `size` it is imported. Without, the VM runs from the image, and what
@@ -322,9 +322,9 @@ pub struct CloudInit {
     /// User data with secrets in it, which always goes in the Secret. This needs `user_data_wo_version`.
     #[attribute(optional, sensitive, write_only)]
     pub user_data_wo: Attr<TextFile>,
-    /// Change this number when `user_data_wo` changes.
+    /// Any text. Change it to send a new `user_data_wo`, which a plan cannot see.
     #[attribute(optional)]
-    pub user_data_wo_version: Attr<u32>,
+    pub user_data_wo_version: Attr<String>,
     /// A Secret of yours that has the user data under `userdata`.
     #[attribute(optional)]
     pub user_data_secret: Attr<DnsName>,

@@ -3,13 +3,9 @@
 use super::{KubevirtVm, model::Model};
 use crate::{
     kubevirt::vm::{Disk, RunStrategy, Source, Storage, Vm},
+    owner::UNFINISHED_CREATION,
     plugin::{self, Attr, Diagnostic, Plan},
-    resources::{
-        arguments::invalid,
-        connection::Connection,
-        object::{DYING, UNFINISHED, has},
-        path,
-    },
+    resources::{arguments::invalid, connection::Connection, drift::has, object::DYING, path},
 };
 
 /// The drift of a protected VM that is gone.
@@ -45,18 +41,19 @@ impl Model {
 
     /// Whether a destroy is refused.
     pub fn is_protected(&self) -> bool {
-        self.deletion_protection.or_default() && !has(&self.drift, UNFINISHED) && !has(&self.drift, DELETED)
+        self.deletion_protection.or_default() && !has(&self.drift, UNFINISHED_CREATION) && !has(&self.drift, DELETED)
     }
 }
 
 impl Change {
     pub fn between(prior: &Model, planned: &Model) -> Self {
         let (old, new, is_open) = (prior.parsed(), planned.machine().parsed(), !plugin::is_known(&planned.machine()));
-        let version = |model: &Model| model.cloud_init.known().map(|it| it.user_data_wo_version).unwrap_or_default();
+        let version =
+            |model: &Model| model.cloud_init.known().map(|it| it.user_data_wo_version.clone()).unwrap_or_default();
         let has_other_secret = new.has_other_secret(&old) || version(prior) != version(planned);
         let is_rebirth = has(&prior.drift, DELETED) || has(&prior.drift, DYING);
-        let is_unfinished = has(&prior.drift, UNFINISHED);
-        let has_drifted = prior.drift.each().iter().any(|entry| entry != UNFINISHED);
+        let is_unfinished = has(&prior.drift, UNFINISHED_CREATION);
+        let has_drifted = prior.drift.each().iter().any(|entry| entry != UNFINISHED_CREATION);
 
         let goes_on = prior.running.or_default() && !is_rebirth && new.run_strategy != RunStrategy::Halted;
         let is_held_back = goes_on && (is_open || has_drifted || has_other_secret || new.differs_at_start(&old));

@@ -1,5 +1,6 @@
 //! The types that install OpenShift through the Assisted Installer.
 
+mod block;
 mod cluster;
 mod credentials;
 mod infra_env;
@@ -12,8 +13,8 @@ mod site;
 mod versions;
 
 pub use self::{
-    cluster::AssistedCluster, credentials::Credentials, infra_env::InfraEnv, installation::Installation, iso::Iso,
-    reach::AssistedBlock, versions::Versions,
+    block::AssistedBlock, cluster::AssistedCluster, credentials::Credentials, infra_env::InfraEnv,
+    installation::Installation, iso::Iso, versions::Versions,
 };
 use crate::plugin::Attr;
 

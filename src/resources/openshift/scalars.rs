@@ -7,13 +7,12 @@ use ipnet::IpNet;
 use crate::{
     clients::assisted::{Address, Id, Manifest},
     openshift::{PullSecret, Release},
-    pki::Certificate,
     plugin::text_scalar,
     resources::scalars::{is_made_of, word},
-    types::{DnsName, plain_text},
+    types::DnsName,
 };
 
-text_scalar!(Address, Id, Release, Subnet, TrustBundle, ManifestName, PullSecret => PullSecret::expose);
+text_scalar!(Address, Id, Release, ManifestName, PullSecret => PullSecret::expose);
 
 word!(
     /// The token endpoint of a single sign-on.
@@ -55,49 +54,6 @@ word!(
         && text.matches('"').count() % 2 == 0
         && !text.split('"').step_by(2).any(|bare| bare.contains(char::is_whitespace))
 );
-
-/// An IPv4 or IPv6 network.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Subnet(pub IpNet);
-
-impl FromStr for Subnet {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let example = "such as \"10.10.10.0/24\" or \"fd00:10::/64\"";
-        let network: IpNet = text.trim().parse().map_err(|_| format!("{text:?} is not a network {example}"))?;
-        let meant = network.trunc();
-        (network == meant).then_some(Self(meant)).ok_or_else(|| format!("{text:?} is an address in \"{meant}\""))
-    }
-}
-
-impl fmt::Display for Subnet {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-/// Certificates in PEM form. Comments between them mean nothing.
-#[derive(Clone, Debug, PartialEq)]
-pub struct TrustBundle(String);
-
-impl FromStr for TrustBundle {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let certificates: Vec<_> = Certificate::each(&plain_text(text)).iter().map(Certificate::pem_alone).collect();
-        if certificates.is_empty() || certificates.len() != text.matches("-----BEGIN").count() {
-            return Err("It must be certificates in PEM form, and no keys. Read a file with file().");
-        }
-        Ok(Self(certificates.concat().trim().to_owned()))
-    }
-}
-
-impl fmt::Display for TrustBundle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
 
 /// `<folder>/<file>`, or a file in the folder `manifests`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -3,14 +3,13 @@
 use super::{items, listed, repeated, scalars::Direct};
 use crate::{
     clients::ssh::PublicKey,
-    node::ProxyUrl,
     openshift::{self, PullSecret, Surroundings},
     plugin::{Attr, Attributes, Diagnostic, Diagnostics},
     resources::{
         arguments::{either, invalid, only_one},
         path,
     },
-    types::Host,
+    types::{Host, ProxyUrl},
 };
 
 /// The proxy that hosts reach the service and the registries through.

@@ -3,10 +3,10 @@
 use std::{collections::BTreeMap, str::FromStr};
 
 use crate::{
-    node::{CaBundle, ConfigPatch, Engine, Mirror, ProxyUrl, RegistryName, RepositoryUrl, SigningKey, Source},
+    node::{CaBundle, ConfigPatch, Engine, Mirror, RegistryName, RepositoryUrl, SigningKey, Source},
     plugin::{Attr, Attributes, text_scalar},
     resources::scalars::{is_made_of, word},
-    types::{DnsLabel, Secret, Version},
+    types::{DnsLabel, ProxyUrl, Secret, Version},
 };
 
 /// The container runtime. It is restarted when a change needs that, and containers keep running.

@@ -10,7 +10,9 @@ use crate::{
     owner::{Mark, Phase},
     plugin::{self, Attr, Attributes, Call, Diagnostic, Diagnostics, Path, Plan, Resource},
     resources::{
-        Slipway, failure,
+        Slipway,
+        advice::tainted,
+        failure,
         host::{Host, Identity, OnHost, Visit},
         ssh::Ssh,
         timeouts::Timeouts,
@@ -55,7 +57,7 @@ pub struct Model {
     /// Any text, needed with write-only passwords. A new value sends them again, and restarts the runtime if they differ.
     #[attribute(optional)]
     pub passwords_wo_version: Attr<String>,
-    /// How long operations may take, as in `90s` or `1h30m`.
+    /// How long each operation may take, as in `90s` or `1h30m`.
     #[attribute(optional)]
     pub timeouts: Attr<Timeouts>,
 
@@ -229,14 +231,11 @@ async fn converge(
     let outcome = deadline.bound("the runtime to be set up", work).await;
     let done = outcome.map_err(node::Error::from).flatten().map_err(|error| {
         let error = Diagnostic::error(format!("Could not set up {}", planned.name())).detail(error.to_string());
-        if is_new { error.detail(UNTAINT) } else { error }
+        if is_new { error.detail(tainted("The runtime", "puts back what was found, and starts over")) } else { error }
     })?;
     let version = planned.installed_version.cloned().or(done.inventory.version(service));
     Ok(Model { installed_version: Attr::from_option(version), ..planned })
 }
-
-const UNTAINT: &str = "The resource is in the state, marked as tainted. Run `untaint` on it and apply to carry on from \
-    here. Applying without that puts back what was found, and starts over.";
 
 impl OnHost for Model {
     fn place(&self) -> (&Attr<Host>, &Attr<Ssh>, &Attr<Identity>) {

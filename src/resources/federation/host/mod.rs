@@ -12,8 +12,10 @@ use crate::{
     plugin::{Attr, Call, Diagnostic, Diagnostics, Plan, Resource},
     resources::{
         Slipway,
-        addon::work::{Work, has_drift, unfinished},
+        addon::work::Work,
+        advice::tainted,
         connection::{Cluster, Connection},
+        drift::{has_drift, unfinished},
         failure,
         timeouts::Timeouts,
         warning,
@@ -182,18 +184,34 @@ async fn install(
     call: &Call<Federation>,
     work: &Work<'_, Federation>,
     host: &Objects,
-    mut model: Model,
+    model: Model,
     is_creation: bool,
 ) -> Result<Model, Diagnostic> {
     let (federation, dns, wait) = (Reference::open(&model.reference)?.1, model.dns(), model.wait.or_default());
     let addon = federation.addon(host, &dns.parsed(), model.release().as_ref(), wait).await.map_err(failure)?;
     work.installation.converge(&addon).await.map_err(|error| {
         let takeover = match error {
-            addon::Error::NameTaken(_) => format!("Choose another name, or import it with the id {}.", federation.name),
+            addon::Error::NameTaken(_) => {
+                format!("Choose another name, or import it with the id \"{}\".", federation.name)
+            }
             _ => "Choose another namespace. To use a Karmada that exists, set karmada.kubernetes.".into(),
         };
         work.failure(&error, is_creation, &takeover)
     })?;
+    let finished = finish(call, &federation, host, model).await;
+    finished.map_err(
+        |error| if is_creation { error.detail(tainted("The federation", "uninstalls it first")) } else { error },
+    )
+}
+
+/// All that follows the installation of the add-on.
+async fn finish(
+    call: &Call<Federation>,
+    federation: &federation::Federation,
+    host: &Objects,
+    mut model: Model,
+) -> Result<Model, Diagnostic> {
+    let (dns, wait) = (model.dns(), model.wait.or_default());
     federation.mend_zone(host).await.map_err(failure)?;
     if model.dns_servers.is_unknown() {
         model.dns_servers = federation.dns_servers(host, dns.addresses.each()).await.map_err(failure)?.into();

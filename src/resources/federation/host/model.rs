@@ -15,7 +15,7 @@ use crate::{
         Slipway,
         addon::scalars::{Link, Values},
         connection::Connection,
-        federation::{reference::Reference, tunnel_of},
+        federation::{reference::Reference, tunnels::tunnel_of},
         scalars::{is_made_of, word},
         timeouts::Timeouts,
     },
@@ -111,7 +111,7 @@ pub struct Karmada {
     /// The API server of a Karmada that exists, not that of its host. It is never installed or removed.
     #[attribute(optional)]
     pub kubernetes: Attr<Connection>,
-    /// The version to install, as the Helm release `karmada` in `karmada-system`.
+    /// The version to install, as the Helm release `karmada` in `karmada-system`. Removing it uninstalls Karmada.
     #[attribute(optional)]
     pub version: Attr<Version>,
     /// The URL of the chart's archive. The default is that of upstream's release.

@@ -2,7 +2,7 @@
 
 use super::model::{Dns, Karmada, Model};
 use crate::{
-    federation::corefile::{MOST_SERVERS, overlap},
+    corefile::{MOST_SERVERS, overlap},
     plugin::{Attr, Diagnostics},
     resources::{arguments::invalid, connection::Connection, path},
 };

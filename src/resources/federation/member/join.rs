@@ -12,12 +12,11 @@ use crate::{
     clients::kubernetes::{self, Kubeconfig, Kubernetes, Objects, Route, Source},
     federation::{Error, Member},
     plugin::{Attr, Call, Diagnostic},
-    resources::{addon::work::unfinished, connection::Cluster, failure, federation::reference::Reference, warning},
+    resources::{
+        advice::tainted, connection::Cluster, drift::unfinished, failure, federation::reference::Reference, warning,
+    },
     wait::Deadline,
 };
-
-const UNTAINT: &str = "The member is in the state, marked as tainted. Run `untaint` on the resource and apply to carry \
-    on from here. Applying without that makes it leave first.";
 
 /// The clusters that a join writes to.
 struct Parties {
@@ -59,7 +58,13 @@ pub async fn join(
         Ok(()) => carry_out(call, &parties, &member, model).await,
         Err(error) => Err(error),
     };
-    outcome.map_err(|error| if prior.is_none() { failure(error).detail(UNTAINT) } else { failure(error) })
+    outcome.map_err(|error| {
+        if prior.is_none() {
+            failure(error).detail(tainted("The member", "makes it leave first"))
+        } else {
+            failure(error)
+        }
+    })
 }
 
 /// Finds what is in the way before anything is written.

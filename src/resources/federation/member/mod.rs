@@ -5,15 +5,19 @@ mod leave;
 mod model;
 
 use self::model::{Model, Private};
-use super::{import_id, members::stored_tunnel, reference::Reference, tunnel_of};
+use super::{
+    import_id,
+    reference::Reference,
+    tunnels::{stored_tunnel, tunnel_of},
+};
 use crate::{
     clients::kubernetes::Route,
     federation::{Error, Login},
     plugin::{Attr, Call, Diagnostic, Diagnostics, Plan, Resource},
     resources::{
         Slipway,
-        addon::work::has_drift,
         connection::{Cluster, Connection},
+        drift::{has, has_drift},
         failure,
         timeouts::Timeouts,
         warning,
@@ -137,7 +141,7 @@ impl Resource for FederationMember {
     }
 
     async fn import(call: &Call<Self>, id: &str) -> Result<Model, Diagnostic> {
-        let [federation, name] = import_id(id, "<federation>/<member>")?;
+        let [federation, name] = import_id(id, "FEDERATION/MEMBER")?;
         let deadline = call.deadline(&Attr::Null, |timeouts: Timeouts| timeouts.read);
         let (reference, host) = Reference::find(call, &federation, &deadline).await?;
         let reference = reference.into();

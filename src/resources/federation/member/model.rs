@@ -15,9 +15,9 @@ use crate::{
         connection::Connection,
         federation::{
             reference::{MemberReference, Reference},
-            tunnel_of,
+            tunnels::tunnel_of,
         },
-        scalars::Text,
+        scalars::TrustBundle,
         timeouts::Timeouts,
     },
     types::{DnsLabel, Endpoint, LabelKey, LabelValue, Secret, Span},
@@ -56,7 +56,8 @@ pub struct Model {
     /// Change it to issue new tokens, Karmada's included, and then revoke the previous ones.
     #[attribute(optional)]
     pub token_version: Attr<String>,
-    /// Whether to register it with the federation's Karmada, if there is one.
+    /// Whether to register it with the federation's Karmada, if there is one. Turning it off deletes the workloads that
+    /// Karmada propagated to the cluster.
     #[attribute(default = true)]
     pub join_karmada: Attr<bool>,
     /// The `host:port` or URL at which Karmada, and whatever reads its ClusterProfile, reach its API server. The default
@@ -65,7 +66,7 @@ pub struct Model {
     pub endpoint: Attr<Endpoint>,
     /// The authority that they check that server against, in PEM form. The default is that of the connection.
     #[attribute(optional)]
-    pub ca_certificate: Attr<Text>,
+    pub ca_certificate: Attr<TrustBundle>,
     /// How long leaving waits for Karmada to remove its workloads, before it takes off Karmada's finalizers and leaves
     /// them behind. Without this, it fails at its timeout. Apply it before the destroy.
     #[attribute(optional)]
@@ -122,12 +123,6 @@ impl Model {
                 refuse(Path::root("labels").key(key), "Slipway sets this label. For a place, use region and zone.");
             }
         }
-        let is_authority = |text: &Text| {
-            pem::parse_many(&text.0).is_ok_and(|all| !all.is_empty() && all.iter().all(|it| it.tag() == "CERTIFICATE"))
-        };
-        if self.ca_certificate.known().is_some_and(|text| !is_authority(text)) {
-            refuse(Path::root("ca_certificate"), "Expected certificates in PEM form, and nothing else.");
-        }
     }
 
     /// The Karmada that it is to be registered with.
@@ -151,10 +146,7 @@ impl Model {
         let labels = self.labels.known().into_iter().flatten();
         Ok(Member {
             name: self.name.cloned().ok_or_else(|| Diagnostic::error("The member has no name"))?,
-            mark: match self.id.cloned() {
-                Some(id) => Mark::resumed(id, fingerprint),
-                None => Mark::new(fingerprint),
-            },
+            mark: Mark::of(self.id.cloned(), fingerprint),
             region: self.region.cloned(),
             zone: self.zone.cloned(),
             labels: labels.map(|(key, value)| (key.to_string(), value.to_string())).collect(),
@@ -162,7 +154,7 @@ impl Model {
             forward: self.forward_dns.or_default().then(|| reference.dns_servers.or_default()),
             is_in_karmada: self.karmada().is_known(),
             endpoint: self.endpoint.known().map(Endpoint::url),
-            ca_pem: self.ca_certificate.cloned().map(|text| text.0),
+            ca_pem: self.ca_certificate.spelled(),
             federation,
             uid,
         })

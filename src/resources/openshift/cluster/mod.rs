@@ -13,7 +13,7 @@ use crate::{
         cluster::{self, Contents},
     },
     plugin::{self, Attr, Call, Diagnostic, Diagnostics, Path, Plan, Resource},
-    resources::{Slipway, failure, timeouts::Timeouts},
+    resources::{Slipway, advice::tainted, failure, timeouts::Timeouts},
 };
 
 /// The resource.
@@ -74,7 +74,8 @@ impl Resource for AssistedCluster {
             cluster::converge(&service, &found, (&wanted.settings, &wanted), None).await?;
             cluster::require(&service, &found.id).await
         };
-        let found = finished.await.map_err(|error| failure(error).detail(TAINTED))?;
+        let found =
+            finished.await.map_err(|error| failure(error).detail(tainted("The cluster", "registers it anew")))?;
         Ok(planned.seeing(&found, service.address().clone()))
     }
 
@@ -198,4 +199,3 @@ fn without_effect(prior: &Model, wanted: &Model) -> Option<Diagnostic> {
 
 const SEALED: &str = "The Assisted Installer changes nothing once the installation has begun, so the new value is only \
     recorded. Make the change in the running cluster. To build a new cluster with it, use -replace.";
-const TAINTED: &str = "The cluster is registered. The next apply replaces it, or finishes it after `untaint`.";

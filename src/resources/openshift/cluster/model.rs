@@ -16,9 +16,10 @@ use crate::{
         openshift::{
             items, listed, observed,
             reference::Reference,
-            scalars::{ManifestName, Name, Subnet},
+            scalars::{ManifestName, Name},
             site::{Proxy, Secrets, Site},
         },
+        scalars::Subnet,
         scalars::YamlObject,
         timeouts::Timeouts,
     },
@@ -49,9 +50,11 @@ pub struct Model {
     #[attribute(required)]
     pub base_domain: Attr<DnsName>,
     /// A series such as `"4.20"` for its newest release, or a release such as `"4.20.3"`.
+    /// Until the installation begins, a change replaces the cluster.
     #[attribute(required)]
     pub version: Attr<Release>,
     /// `x86_64`, `arm64`, `ppc64le` or `s390x`.
+    /// Until the installation begins, a change replaces the cluster.
     #[attribute(default = "x86_64")]
     pub cpu_architecture: Attr<Architecture>,
     /// The pull secret, as JSON. The hosted service takes only that of the account which is logged in.
@@ -64,6 +67,7 @@ pub struct Model {
     #[attribute(optional)]
     pub pull_secret_wo_version: Attr<String>,
     /// `single-node`, `compact` (control planes that run the workloads) or `full` (with workers).
+    /// Until the installation begins, a move to or from `single-node` replaces the cluster.
     #[attribute(default = "full")]
     pub topology: Attr<Topology>,
     /// How many control planes there are, if not 3. From OpenShift 4.18 there can be 4 or 5.
@@ -112,7 +116,7 @@ pub struct Model {
     /// Manifests to install with the cluster, by file name. A name may start with `manifests/` or `openshift/`.
     #[attribute(optional)]
     pub manifests: Attr<BTreeMap<ManifestName, TextFile>>,
-    /// How long operations may take.
+    /// How long each operation may take.
     #[attribute(optional)]
     pub timeouts: Attr<Timeouts>,
 
@@ -222,7 +226,9 @@ impl Model {
 
     /// With the computed attributes that say how the cluster is doing.
     pub fn seeing(self, cluster: &Cluster, service: Address) -> Self {
-        let reference = Reference { cpu_architecture: self.cpu_architecture, ..Reference::to(cluster) };
+        // After the installation the argument may change, and the hosts do not.
+        let cpu_architecture = self.reference.known().map_or(self.cpu_architecture, |it| it.cpu_architecture);
+        let reference = Reference { cpu_architecture, ..Reference::to(cluster) };
         Self {
             id: cluster.id.clone().into(),
             resolved_version: reference.version.clone(),

@@ -8,7 +8,7 @@ use super::{
     items, listed,
     reach::PATIENT,
     reference::Reference,
-    scalars::{KernelArgument, Name, TrustBundle},
+    scalars::{KernelArgument, Name},
     site::{Proxy, Secrets, Site},
 };
 use crate::{
@@ -18,7 +18,7 @@ use crate::{
     },
     openshift::{ImageSettings, PullSecret, cluster, growth, infra_env},
     plugin::{self, Attr, Attributes, Call, Diagnostic, Diagnostics, Path, Plan, Resource, text_scalar},
-    resources::{Slipway, arguments::invalid, failure, timeouts::Timeouts},
+    resources::{Slipway, arguments::invalid, failure, scalars::TrustBundle, timeouts::Timeouts},
     types::{Host, choice},
 };
 
@@ -67,11 +67,11 @@ pub struct InfraEnv {
     ntp_servers: Attr<Vec<Host>>,
     /// Authorities that the hosts and the cluster trust besides the usual ones, in PEM form.
     #[attribute(optional)]
-    trust_bundle: Attr<TrustBundle>,
+    ca_certificate: Attr<TrustBundle>,
     /// What to append to the command line of the ISO's kernel.
     #[attribute(optional)]
     kernel_arguments: Attr<Vec<KernelArgument>>,
-    /// How long operations may take.
+    /// How long each operation may take.
     #[attribute(optional)]
     timeouts: Attr<Timeouts>,
 
@@ -103,7 +103,7 @@ impl InfraEnv {
         ImageSettings {
             image_type: self.image_type.spelled().unwrap_or_default(),
             static_networks: items(&self.static_network).map(|host| host.parsed()).collect(),
-            trust_bundle: self.trust_bundle.spelled().unwrap_or_default(),
+            trust_bundle: self.ca_certificate.spelled().unwrap_or_default(),
             kernel_arguments: items(&self.kernel_arguments).map(|argument| argument.0).collect(),
             surroundings: self.site().parsed(),
         }
@@ -116,7 +116,7 @@ impl InfraEnv {
         Self {
             image_type: Attr::from_option(found.image_type.parse().ok()),
             static_network: HostNetwork::observing(&self.static_network, found.static_networks),
-            trust_bundle: Attr::from_option(found.trust_bundle.parse().ok()),
+            ca_certificate: Attr::from_option(found.trust_bundle.parse().ok()),
             kernel_arguments: listed(&self.kernel_arguments, arguments),
             proxy,
             ntp_servers,

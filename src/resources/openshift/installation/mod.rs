@@ -30,6 +30,10 @@ impl Resource for Installation {
 
     const NAME: &'static str = "slipway_openshift_installation";
 
+    fn label(model: &Model) -> Option<String> {
+        model.cluster.known()?.domain.spelled()
+    }
+
     fn validate(config: &Model, diagnostics: &mut Diagnostics) {
         config.validate(diagnostics);
     }

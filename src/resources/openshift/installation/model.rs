@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    clients::kubernetes::Kubeconfig,
+    clients::{assisted::Id, kubernetes::Kubeconfig},
     openshift::{Machine, Machines, Role, credentials::Access},
     plugin::{Attr, Attributes, Diagnostics, Path, text_scalar},
     resources::{
@@ -32,7 +32,7 @@ pub struct Model {
     #[attribute(required)]
     pub cluster: Attr<Reference>,
     /// The machines that boot the ISO, by the names that their nodes get. A host that is not listed stops the
-    /// installation from starting.
+    /// installation from starting. Afterwards a host that is removed stays a node, and a change to one has no effect.
     #[attribute(required)]
     pub hosts: Attr<BTreeMap<DnsName, Host>>,
     /// A directory for `kubeconfig`, `kubeadmin-password`, the ignition files and the rest. It is made with mode 0700,
@@ -42,10 +42,13 @@ pub struct Model {
     /// How to reach the cluster to approve added workers, if `kubeconfig` does not work from here.
     #[attribute(optional)]
     pub approve_with: Attr<Connection>,
-    /// How long operations may take.
+    /// How long each operation may take.
     #[attribute(optional)]
     pub timeouts: Attr<Timeouts>,
 
+    /// The cluster's id in the service.
+    #[attribute(computed, stable)]
+    pub id: Attr<Id>,
     /// The URL of the API server.
     #[attribute(computed, stable)]
     pub api_url: Attr<String>,
@@ -118,9 +121,7 @@ impl Host {
 
 impl Model {
     pub fn validate(&self, diagnostics: &mut Diagnostics) {
-        let mut connection = Diagnostics::default();
-        Connection::validate(&self.approve_with, &mut connection);
-        diagnostics.extend(connection.into_iter().map(|mistake| mistake.at(Path::root("approve_with"))));
+        Connection::validate_at(&self.approve_with, &Path::root("approve_with"), diagnostics);
 
         let (at, Some(hosts)) = (Path::root("hosts"), self.hosts.known()) else { return };
         for (name, host) in hosts {
@@ -154,6 +155,7 @@ impl Model {
 
     pub fn holding(self, Access { kubeconfig, password, console_url }: Access) -> Self {
         let model = Self {
+            id: self.cluster.as_ref().and_then(|cluster| cluster.id.clone()),
             api_url: Attr::from_option(kubeconfig.server().map(str::to_owned)),
             console_url: Attr::from_option(console_url),
             kubeadmin_password: password.into(),

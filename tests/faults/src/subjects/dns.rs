@@ -13,7 +13,8 @@ use crate::{
 };
 
 pub fn record(campaign: &mut Campaign, provider: &Path) -> Result<()> {
-    let (route53, wire, mut workspace) = (Route53::start()?, Wire::default(), Workspace::new(Cli::Terraform, provider)?);
+    let (route53, wire, mut workspace) =
+        (Route53::start()?, Wire::default(), Workspace::new(Cli::Terraform, provider)?);
     let console = Console::new(&route53.url())?;
     console.configure(&mut workspace);
     workspace.env("AWS_ENDPOINT_URL", wire.before(&route53.url())?);

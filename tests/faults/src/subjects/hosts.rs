@@ -88,7 +88,8 @@ fn control_plane(host: &Host) -> Settings {
 pub fn cluster(campaign: &mut Campaign, provider: &Path) -> Result<()> {
     let lab = Lab::new()?;
     let hosts = lab.hosts(&["cp-1"])?;
-    let arguments = ["100", "90"].map(|it| control_plane(&hosts[0]).with("extra_args.kubelet.max-pods", it).to_string());
+    let arguments =
+        ["100", "90"].map(|it| control_plane(&hosts[0]).with("extra_args.kubelet.max-pods", it).to_string());
     Site::new(&lab, &hosts, provider)?.run(campaign, &lab.ssh_hcl(), "k8s_cluster", arguments)
 }
 
@@ -98,5 +99,10 @@ pub fn worker(campaign: &mut Campaign, provider: &Path) -> Result<()> {
     let hosts = lab.hosts(&["cp-1", "worker-1"])?;
     let alone = control_plane(&hosts[0]).with("builtin_network", true);
     let grown = alone.clone().with("worker_pools.workers.hosts.worker-1.address", hosts[1].address().to_string());
-    Site::new(&lab, &hosts, provider)?.run(campaign, &lab.ssh_hcl(), "k8s_cluster", [alone, grown].map(|it| it.to_string()))
+    Site::new(&lab, &hosts, provider)?.run(
+        campaign,
+        &lab.ssh_hcl(),
+        "k8s_cluster",
+        [alone, grown].map(|it| it.to_string()),
+    )
 }

@@ -40,7 +40,8 @@ pub fn vm(campaign: &mut Campaign, provider: &Path) -> Result<()> {
 }
 
 pub fn attachment(campaign: &mut Campaign, provider: &Path) -> Result<()> {
-    let config = |mtu: u16| format!(r#"config = jsonencode({{ cniVersion = "0.3.1", type = "macvlan", mtu = {mtu} }})"#);
+    let config =
+        |mtu: u16| format!(r#"config = jsonencode({{ cniVersion = "0.3.1", type = "macvlan", mtu = {mtu} }})"#);
     run(campaign, provider, "network_attachment", [&config(1400), &config(1500)])
 }
 

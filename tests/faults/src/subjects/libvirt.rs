@@ -30,7 +30,8 @@ pub fn network(campaign: &mut Campaign, provider: &Path) -> Result<()> {
         workspace: &workspace,
         wire: &wire,
         look: &look,
-        base: "resource \"slipway_libvirt_network\" \"theirs\" {\nname = \"it-2\"\ncidr = \"192.168.211.0/24\"\n}".into(),
+        base: "resource \"slipway_libvirt_network\" \"theirs\" {\nname = \"it-2\"\ncidr = \"192.168.211.0/24\"\n}"
+            .into(),
         kind: "libvirt_network",
         arguments: ["nat", "routed"]
             .map(|mode| format!("name = \"it\"\ncidr = \"192.168.210.0/24\"\nmode = {mode:?}\n{TIMEOUTS}")),

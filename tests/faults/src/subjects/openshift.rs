@@ -33,7 +33,13 @@ fn thing(kind: &str, object: &Value, fields: &[&str]) -> Thing {
     Thing::new(&format!("{kind} {}", object["name"]), &object["id"], content)
 }
 
-fn run(campaign: &mut Campaign, provider: &Path, base: String, kind: &'static str, arguments: [String; 2]) -> Result<()> {
+fn run(
+    campaign: &mut Campaign,
+    provider: &Path,
+    base: String,
+    kind: &'static str,
+    arguments: [String; 2],
+) -> Result<()> {
     let (api, _kubevirt) = KubeVirt::cluster(Definitions::strictest(), &[])?;
     let (assisted, mut site) = (AssistedService::start(Edition::Hosted, &api)?, Site::new(&api, provider, &[])?);
     assisted.configure(&mut site.workspace);
@@ -51,7 +57,15 @@ fn run(campaign: &mut Campaign, provider: &Path, base: String, kind: &'static st
         Ok(things.into_iter().collect())
     };
     let is_one_way = kind == "openshift_installation";
-    campaign.run(&Trial { workspace: &site.workspace, wire: &site.wire, look: &look, base, kind, arguments, is_one_way })
+    campaign.run(&Trial {
+        workspace: &site.workspace,
+        wire: &site.wire,
+        look: &look,
+        base,
+        kind,
+        arguments,
+        is_one_way,
+    })
 }
 
 pub fn cluster(campaign: &mut Campaign, provider: &Path) -> Result<()> {
@@ -104,12 +118,14 @@ pub fn installation(campaign: &mut Campaign, provider: &Path) -> Result<()> {
         pull_secret()
     );
     let first = r#"first = { role = "control-plane", mac = "02:00:00:00:00:00" }"#;
-    let arguments = [first.to_owned(), format!(r#"{first}, second = {{ role = "worker", mac = "02:00:00:00:00:01" }}"#)]
-        .map(|hosts| {
-            format!(
-                "{OF_LAB}\nhosts = {{ {hosts} }}\ndepends_on = [slipway_kubevirt_vm.node]\n\
+    let arguments =
+        [first.to_owned(), format!(r#"{first}, second = {{ role = "worker", mac = "02:00:00:00:00:01" }}"#)].map(
+            |hosts| {
+                format!(
+                    "{OF_LAB}\nhosts = {{ {hosts} }}\ndepends_on = [slipway_kubevirt_vm.node]\n\
                  timeouts = {{ create = \"1m\", update = \"1m\", hosts = \"1m\" }}"
-            )
-        });
+                )
+            },
+        );
     run(campaign, provider, base, "openshift_installation", arguments)
 }

@@ -46,10 +46,29 @@ pub fn run(provider: &Path, rounds: NonZeroUsize) -> Result<Vec<Row>> {
     }
     let (peer_plan, peer_state) = time_peer(&files, rounds)?;
 
-    Ok(vec![Row { measure: "Applying Calico's operator and definitions", ours: Figure::Time(median(apply)), beside: ("kubectl", Figure::Time(median(kubectl))), limit: Limit::TimesAsLong(1.5), memory: Some(apply_peak) },
-Row { measure: "A plan of those", ours: Figure::Time(median(plan)), beside: (PEER, Figure::Time(median(peer_plan))), limit: Limit::TimesAsFast(20.0), memory: Some(plan_peak) },
-Row { measure: "Their state", ours: Figure::Bytes(state), beside: (PEER, Figure::Bytes(peer_state)), limit: Limit::Bytes(50_000), memory: None },
-])
+    Ok(vec![
+        Row {
+            measure: "Applying Calico's operator and definitions",
+            ours: Figure::Time(median(apply)),
+            beside: ("kubectl", Figure::Time(median(kubectl))),
+            limit: Limit::TimesAsLong(1.5),
+            memory: Some(apply_peak),
+        },
+        Row {
+            measure: "A plan of those",
+            ours: Figure::Time(median(plan)),
+            beside: (PEER, Figure::Time(median(peer_plan))),
+            limit: Limit::TimesAsFast(20.0),
+            memory: Some(plan_peak),
+        },
+        Row {
+            measure: "Their state",
+            ours: Figure::Bytes(state),
+            beside: (PEER, Figure::Bytes(peer_state)),
+            limit: Limit::Bytes(50_000),
+            memory: None,
+        },
+    ])
 }
 
 /// The times of the peer's plans, and the size of its state.

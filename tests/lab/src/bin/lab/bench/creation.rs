@@ -33,8 +33,13 @@ pub fn run(provider: &Path, rounds: NonZeroUsize) -> Result<Vec<Row>> {
         }
         eprintln!("  the provider {:.1?}, the script {:.1?}", provider_times[round], script_times[round]);
     }
-    Ok(vec![Row { measure: "Creating a cluster of two nodes", ours: Figure::Time(median(provider_times)), beside: ("a plain script", Figure::Time(median(script_times))), limit: Limit::TimesAsLong(1.15), memory: Some(memory) },
-])
+    Ok(vec![Row {
+        measure: "Creating a cluster of two nodes",
+        ours: Figure::Time(median(provider_times)),
+        beside: ("a plain script", Figure::Time(median(script_times))),
+        limit: Limit::TimesAsLong(1.15),
+        memory: Some(memory),
+    }])
 }
 
 /// How long `build` takes to give the kubeconfig of a working cluster. Booting the hosts is not counted.

@@ -40,10 +40,29 @@ pub fn run(provider: &Path) -> Result<Vec<Row>> {
     holder.kill()?;
     wait_until("the API to answer", Duration::from_secs(120), ask)?;
 
-    Ok(vec![Row { measure: "A plan of five nodes", ours: Figure::Time(whole), beside: ("the CLI with no provider", Figure::Time(floor)), limit: Limit::Seconds(1.5), memory: Some(whole_memory) },
-Row { measure: "Added to it by one unreachable node", ours: Figure::Time(with_silent_node.saturating_sub(whole)), beside: ("that plan", Figure::Time(whole)), limit: Limit::Seconds(5.0), memory: Some(silent_memory) },
-Row { measure: "The API answers after its holder is killed", ours: Figure::Time(started.elapsed()), beside: ("a request before", Figure::Time(request)), limit: Limit::Seconds(15.0), memory: None },
-])
+    Ok(vec![
+        Row {
+            measure: "A plan of five nodes",
+            ours: Figure::Time(whole),
+            beside: ("the CLI with no provider", Figure::Time(floor)),
+            limit: Limit::Seconds(1.5),
+            memory: Some(whole_memory),
+        },
+        Row {
+            measure: "Added to it by one unreachable node",
+            ours: Figure::Time(with_silent_node.saturating_sub(whole)),
+            beside: ("that plan", Figure::Time(whole)),
+            limit: Limit::Seconds(5.0),
+            memory: Some(silent_memory),
+        },
+        Row {
+            measure: "The API answers after its holder is killed",
+            ours: Figure::Time(started.elapsed()),
+            beside: ("a request before", Figure::Time(request)),
+            limit: Limit::Seconds(15.0),
+            memory: None,
+        },
+    ])
 }
 
 fn time_plans(workspace: &Workspace) -> Result<Duration> {

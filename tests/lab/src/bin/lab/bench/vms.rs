@@ -74,11 +74,36 @@ pub fn run(provider: &Path, rounds: NonZeroUsize) -> Result<Vec<Row>> {
     let (peer_create, peer_plan) = (time(|| peer.apply().succeeds())?, time(|| peer.assert_empty_plan())?);
 
     let plan = Figure::Time(median(plan));
-    Ok(vec![Row { measure: "Creating 100 VMs", ours: Figure::Time(median(create)), beside: (PEER, Figure::Time(peer_create)), limit: Limit::TimesAsFast(20.0), memory: Some(create_peak) },
-Row { measure: "A plan of 100 VMs", ours: plan, beside: (PEER, Figure::Time(peer_plan)), limit: Limit::TimesAsFast(50.0), memory: Some(plan_peak) },
-Row { measure: "A plan of 1,000 VMs", ours: Figure::Time(large_plan), beside: ("100 VMs", plan), limit: Limit::TimesAsLong(12.0), memory: Some(memory) },
-Row { measure: "The provider during it", ours: Figure::Bytes(memory), beside: ("100 VMs", Figure::Bytes(plan_peak)), limit: Limit::Bytes(100_000_000), memory: None },
-])
+    Ok(vec![
+        Row {
+            measure: "Creating 100 VMs",
+            ours: Figure::Time(median(create)),
+            beside: (PEER, Figure::Time(peer_create)),
+            limit: Limit::TimesAsFast(20.0),
+            memory: Some(create_peak),
+        },
+        Row {
+            measure: "A plan of 100 VMs",
+            ours: plan,
+            beside: (PEER, Figure::Time(peer_plan)),
+            limit: Limit::TimesAsFast(50.0),
+            memory: Some(plan_peak),
+        },
+        Row {
+            measure: "A plan of 1,000 VMs",
+            ours: Figure::Time(large_plan),
+            beside: ("100 VMs", plan),
+            limit: Limit::TimesAsLong(12.0),
+            memory: Some(memory),
+        },
+        Row {
+            measure: "The provider during it",
+            ours: Figure::Bytes(memory),
+            beside: ("100 VMs", Figure::Bytes(plan_peak)),
+            limit: Limit::Bytes(100_000_000),
+            memory: None,
+        },
+    ])
 }
 
 /// The time of a plan, and the provider's peak memory during one.
