@@ -117,6 +117,21 @@ impl Records<'_> {
         }
     }
 
+    /// The same for a resource's record. An update that was cut short may have left it with another type.
+    pub async fn locate(&self, record: &Record, id: &str) -> Result<(RecordType, Held), Error> {
+        let is_marked = |held: &Held| held.mark.as_ref().is_some_and(|mark| mark.id == id);
+        let held = self.find(&record.name, record.kind).await?;
+        if !is_marked(&held) {
+            for kind in RecordType::ALL.into_iter().filter(|kind| *kind != record.kind) {
+                let other = self.find(&record.name, kind).await?;
+                if is_marked(&other) {
+                    return Ok((kind, other));
+                }
+            }
+        }
+        Ok((record.kind, held))
+    }
+
     /// Writes `record` and its mark in one batch, in place of `prior`. Gives the change to wait on.
     pub async fn write(&self, record: &Record, mark: &Mark, right: &Right<'_>) -> Result<String, Error> {
         tracing::info!("writing the {} record {}", record.kind, record.name);

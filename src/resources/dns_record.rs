@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     clients::route53::{self, Route53},
-    dns::{self, Error, Record, RecordName, RecordType, Records, Right},
+    dns::{self, Error, Held, Record, RecordName, RecordType, Records, Right},
     owner::{Mark, Phase, UNFINISHED_CREATION, new_id},
     plugin::{Attr, Attributes, Call, Diagnostic, Diagnostics, Path, Plan, Resource, text_scalar},
     types::{DnsName, Host},
@@ -91,6 +91,11 @@ impl Model {
             private_zone: zone.is_private.into(),
             ..self
         }
+    }
+
+    /// A write brings the mark. Without one, what a failed creation finds is somebody else's, whatever its values.
+    fn was_never_written(&self, held: &Held) -> bool {
+        held.mark.is_none() && has(&self.drift, UNFINISHED_CREATION)
     }
 
     /// Writes the record and waits. From the write on, a failure leaves it in the state.
@@ -198,16 +203,16 @@ impl Resource for Model {
         let (record, id) = (state.parsed()?, state.id.or_default());
         let looking = async {
             let records = state.records(call, call.deadline(&state.timeouts, |it| it.read))?;
-            records.find(&record.name, record.kind).await.map_err(failure)
+            records.locate(&record, &id).await.map_err(failure)
         };
-        let held = match looking.await {
-            Ok(held) => held,
+        let (kind, held) = match looking.await {
+            Ok(located) => located,
             Err(reason) => {
                 call.warn(kept("Route 53", reason));
                 return Ok(Some(state));
             }
         };
-        let is_owned = held.is_owned(&id, &record, call.private());
+        let is_owned = held.is_owned(&id, &record, call.private()) && !state.was_never_written(&held);
         let Some((ttl, values)) = held.contents.filter(|_| is_owned) else {
             if is_owned && held.mark.is_some() {
                 let left = Diagnostic::warning(format!("The record {} was deleted, and its mark was not", record.name));
@@ -226,7 +231,7 @@ impl Resource for Model {
             _ => has(&state.drift, UNFINISHED_CREATION).then_some(UNFINISHED_CREATION),
         };
         let drift = Vec::from_iter(drift.map(str::to_owned)).into();
-        Ok(Some(Self { ttl: ttl.unwrap_or_default().into(), values: values.into(), drift, ..state }))
+        Ok(Some(Self { kind: kind.into(), ttl: ttl.unwrap_or_default().into(), values: values.into(), drift, ..state }))
     }
 
     async fn update(call: &Call<Self>, prior: Self, planned: Self) -> Result<Self, Diagnostic> {
@@ -241,7 +246,14 @@ impl Resource for Model {
 
     async fn delete(call: &Call<Self>, state: Self) -> Result<(), Diagnostic> {
         let (record, records) = (state.parsed()?, state.records(call, call.deadline(&state.timeouts, |it| it.delete))?);
-        match records.remove(&record, &state.id.or_default(), call.private()).await {
+        let id = state.id.or_default();
+        let removal = async {
+            if state.was_never_written(&records.locate(&record, &id).await?.1) {
+                return Ok(None);
+            }
+            records.remove(&record, &id, call.private()).await
+        };
+        match removal.await {
             Ok(Some(change)) if state.wait.or_default() => records.await_sync(&change).await.map_err(failure),
             Err(error @ Error::Route53(route53::Error::NoContact(_))) if call.provider().forget_unreachable => {
                 call.warn(

@@ -69,6 +69,25 @@ fn lives_a_whole_life(console: &Console, cli: Cli) -> Result<()> {
 }
 
 #[test]
+fn a_failed_creation_does_not_claim_a_record_that_has_its_values() -> Result<()> {
+    let route53 = Route53::start()?;
+    let (console, proxy) = (Console::new(&route53.url())?, FaultProxy::start(&route53.url(), None)?);
+    let (zone, theirs) = (console.create_zone("example.com", false)?, "*.apps.example.com A 300 192.0.2.1");
+    console.change(&zone, "UPSERT", theirs)?;
+    let mut tofu = workspace(Cli::Tofu, &console)?;
+    tofu.env("AWS_ENDPOINT_URL", proxy.url()).write(&apps(r#""192.0.2.1""#, "timeouts = { create = \"3s\" }"))?;
+    for refresh in ["-refresh=true", "-refresh=false"] {
+        proxy.inflict(|request| request.uri().path().contains("rrset").then_some(Fault::RequestLost));
+        tofu.apply().exits_with(1)?;
+        assert_eq!(tofu.resource("slipway_dns_record.it")?["tainted"], true);
+        proxy.inflict(|_| None);
+        tofu.run(&["destroy", "-auto-approve", refresh]).succeeds()?;
+        assert_eq!(records(&console, &zone)?, [theirs]);
+    }
+    Ok(())
+}
+
+#[test]
 fn a_record_lives_a_whole_life_in_moto() -> Result<()> {
     let moto = Moto::start()?;
     lives_a_whole_life(&Console::new(&moto.url())?, Cli::Tofu)
