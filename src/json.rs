@@ -84,7 +84,7 @@ fn carry(live: &mut Value, before: &Value, after: &Value, is_in_item: bool) {
     let (old, new) = (items(before, ""), items(after, ""));
     match live {
         Value::Array(found) if are_named(old, name_of) || are_named(new, name_of) => {
-            let mut others = mem::take(found);
+            let (places, mut others) = (found.clone(), mem::take(found));
             for item in new {
                 let is_it = |other: &Value| name_of(other) == name_of(item);
                 found.push(others.iter().position(is_it).map_or_else(
@@ -96,7 +96,11 @@ fn carry(live: &mut Value, before: &Value, after: &Value, is_in_item: bool) {
                     },
                 ));
             }
-            found.extend(others.into_iter().filter(|other| old.iter().all(|ours| name_of(ours) != name_of(other))));
+            // Others' items keep their places, since the order of a VM's disks decides which one boots.
+            for other in others.into_iter().filter(|other| old.iter().all(|ours| name_of(ours) != name_of(other))) {
+                let place = places.iter().position(|it| *it == other).unwrap_or(usize::MAX);
+                found.insert(place.min(found.len()), other);
+            }
             if found.is_empty() {
                 live.clone_from(after);
             }
@@ -156,12 +160,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_what_changed_is_carried_over() {
+    fn only_what_changed_is_carried_over_and_others_items_keep_their_places() {
         let before = json!({ "boot": { "efi": {} }, "cpu": 1, "nics": [{ "name": "a", "nat": {} }, { "name": "b" }] });
         let after = json!({ "cpu": 1, "nics": [{ "name": "c" }, { "name": "a", "bridge": {} }] });
         let nics = json!([{ "name": "a", "nat": { "x": 1 }, "mac": "m" }, { "name": "theirs" }, { "name": "b" }]);
         let mut live = json!({ "boot": { "efi": {}, "uuid": "u" }, "cpu": 8, "nics": nics });
-        let nics = json!([{ "name": "c" }, { "name": "a", "bridge": {}, "mac": "m" }, { "name": "theirs" }]);
+        let nics = json!([{ "name": "c" }, { "name": "theirs" }, { "name": "a", "bridge": {}, "mac": "m" }]);
         for _ in 0..2 {
             carry_over(&mut live, &before, &after);
             assert_eq!(live, json!({ "boot": { "uuid": "u" }, "cpu": 8, "nics": nics }));

@@ -39,6 +39,8 @@ fn a_vm_changes_in_place_restarts_only_when_allowed_and_heals() -> Result<()> {
     assert_eq!(state["firmware_uuid"], domain(&made)["firmware"]["uuid"]);
     stage.write(&db("4Gi", ""))?;
     stage.assert_empty_plan()?;
+    stage.write(&db("4Gi", "").replace(r#"app = "db""#, r#"app = "other""#))?;
+    stage.plan().succeeds()?.and_says("needs a restart of VirtualMachine default/db")?;
 
     converge(&stage, &db("8Gi", "firmware = \"uefi-secure\""))?
         .and_says("needs a restart of VirtualMachine default/db")?;

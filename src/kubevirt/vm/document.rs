@@ -72,7 +72,7 @@ impl Vm {
         let apart_from = strings(
             &items(instance, AVOIDED).first().unwrap_or(&Value::Null)["podAffinityTerm"]["labelSelector"]["matchLabels"],
         );
-        let is_ours = avoiding(&apart_from)["podAntiAffinity"] == instance["affinity"]["podAntiAffinity"];
+        let is_ours = json!({ "affinity": avoiding(&apart_from) }).pointer(AVOIDED) == instance.pointer(AVOIDED);
         let by_old_field = if spec["running"] == true { RunStrategy::Always } else { RunStrategy::Halted };
         Self {
             namespace: namespace.into(),

@@ -86,6 +86,10 @@ impl Vm {
         if is_ours && !(actual.cloud_init.is_like(&expected.cloud_init) && self.is_secret_intact(objects).await?) {
             drift.push("the cloud-init data was changed".into());
         }
+        // A write-only URL makes no difference in a plan, so this is what lets a fresh one be tried.
+        if found["status"]["printableStatus"] == "DataVolumeError" {
+            drift.push("the import of a disk is failing".into());
+        }
         let unpatched = self.patch.iter().flat_map(|patch| mismatches(found, patch));
         drift.extend(unpatched.map(|path| format!("{path} is not as the patch says")));
         let status = Status::of(found, &self.instance(objects, found).await?);

@@ -155,12 +155,16 @@ async fn revise(
     if change.is_edit {
         found = vm.update(objects, &prior.parsed(), &mark.id).await?;
         vm.furnish(objects, &found, &mark).await?;
-        unsettled(object::drift_of(&found).into());
+        // Only the state knows that this restart is due, so it keeps the old arguments until then.
+        if !(change.may_restart && change.is_unnoticed) {
+            unsettled(object::drift_of(&found).into());
+        }
     }
     if change.is_held_back || change.may_restart {
-        let is_needed = vm.needs_restart(objects).await? || change.has_other_secret;
+        let is_needed = vm.needs_restart(objects).await? || change.is_unnoticed;
         if is_needed && change.may_restart {
             vm.restart(objects).await?;
+            unsettled(object::drift_of(&found).into());
         }
     }
     let status = vm.settle(objects, if change.is_disturbing { goal(planned) } else { Goal::Nothing }).await?;

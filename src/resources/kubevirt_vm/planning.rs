@@ -21,8 +21,8 @@ pub struct Change {
     pub is_held_back: bool,
     /// It is restarted if so.
     pub may_restart: bool,
-    /// Its cloud-init Secret changes, which KubeVirt does not notice.
-    pub has_other_secret: bool,
+    /// Its cloud-init Secret or its pod's labels change, for which KubeVirt asks for no restart.
+    pub is_unnoticed: bool,
     /// It may be doing otherwise afterwards.
     pub is_disturbing: bool,
 }
@@ -50,24 +50,24 @@ impl Change {
         let (old, new, is_open) = (prior.parsed(), planned.machine().parsed(), !plugin::is_known(&planned.machine()));
         let version =
             |model: &Model| model.cloud_init.known().map(|it| it.user_data_wo_version.clone()).unwrap_or_default();
-        let has_other_secret = new.has_other_secret(&old) || version(prior) != version(planned);
+        let is_unnoticed = new.has_other_secret(&old) || version(prior) != version(planned) || new.labels != old.labels;
         let is_rebirth = has(&prior.drift, DELETED) || has(&prior.drift, DYING);
         let is_unfinished = has(&prior.drift, UNFINISHED_CREATION);
         let has_drifted = prior.drift.each().iter().any(|entry| entry != UNFINISHED_CREATION);
 
         let goes_on = prior.running.or_default() && !is_rebirth && new.run_strategy != RunStrategy::Halted;
-        let is_held_back = goes_on && (is_open || has_drifted || has_other_secret || new.differs_at_start(&old));
+        let is_held_back = goes_on && (is_open || has_drifted || is_unnoticed || new.differs_at_start(&old));
         let is_due = is_held_back || (goes_on && prior.restart_required.or_default());
         let is_allowed = planned.restart_on_change != Attr::Known(false) && new.run_strategy != RunStrategy::Once;
         let may_restart = is_due && is_allowed;
         let waits_more = (prior.wait, prior.wait_for_address) != (planned.wait, planned.wait_for_address)
             && planned.wait != Attr::Known(false);
-        let is_edit = is_open || has_drifted || is_unfinished || has_other_secret || new.document() != old.document();
+        let is_edit = is_open || has_drifted || is_unfinished || is_unnoticed || new.document() != old.document();
         // An edit may be what lets a VM start that could not before.
         let may_start = is_edit && !prior.ready.or_default();
         let is_switched = is_open || new.run_strategy != old.run_strategy;
         let is_disturbing = is_rebirth || is_unfinished || may_restart || is_switched || waits_more || may_start;
-        Self { is_rebirth, is_edit, is_held_back, may_restart, has_other_secret, is_disturbing }
+        Self { is_rebirth, is_edit, is_held_back, may_restart, is_unnoticed, is_disturbing }
     }
 }
 
