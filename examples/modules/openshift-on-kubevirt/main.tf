@@ -87,6 +87,11 @@ resource "slipway_network_attachment" "machines" {
   type       = "layer2"
 }
 
+# A change of these replaces control planes, which an installed cluster does not survive, so it is built anew.
+resource "terraform_data" "shape" {
+  triggers_replace = [var.name, var.namespace, local.is_single]
+}
+
 resource "slipway_openshift_assisted_cluster" "this" {
   name                   = var.name
   base_domain            = var.base_domain
@@ -103,6 +108,10 @@ resource "slipway_openshift_assisted_cluster" "this" {
   machine_networks = local.is_single ? null : [var.networks.machines]
   api_vips         = local.is_single ? null : [cidrhost(var.networks.machines, 2)]
   ingress_vips     = local.is_single ? null : [cidrhost(var.networks.machines, 3)]
+
+  lifecycle {
+    replace_triggered_by = [terraform_data.shape]
+  }
 }
 
 resource "slipway_openshift_infra_env" "this" {

@@ -56,6 +56,12 @@ impl EphemeralResource for Iso {
             Err(error) if error.is_loss_of_contact() && context.provider().forget_unreachable => None,
             // This cannot tell a plan from an apply, in which a VM would be made with a URL that leads nowhere.
             Err(error) if error.is_loss_of_contact() => return Err(failure(error).detail(WITHOUT_SERVICE)),
+            // A service that has dropped the release's image must not block plans of a cluster that runs.
+            Err(error) if error.is(http::StatusCode::BAD_REQUEST) => {
+                context
+                    .warn(Diagnostic::warning("The service has no ISO for this infra-env").detail(error.to_string()));
+                None
+            }
             answer => answer.map_err(failure)?,
         };
         let expires_at =

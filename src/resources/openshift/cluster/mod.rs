@@ -70,8 +70,8 @@ impl Resource for AssistedCluster {
         call.checkpoint(planned.clone().seeing(&found, service.address().clone()));
 
         let finished = async {
-            cluster::complete(&service, &found).await?;
             cluster::converge(&service, &found, (&wanted.settings, &wanted), None).await?;
+            cluster::complete(&service, &found).await?;
             cluster::require(&service, &found.id).await
         };
         let found =
@@ -126,6 +126,7 @@ impl Resource for AssistedCluster {
                 cluster::converge(&service, &found, (&prior.settings(), &planned.contents()), secret)
                     .await
                     .map_err(failure)?;
+                cluster::complete(&service, &found).await.map_err(failure)?;
             }
         }
         Ok(Model { status, ..planned })

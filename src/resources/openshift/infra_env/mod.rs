@@ -149,6 +149,9 @@ impl Resource for InfraEnv {
         if is_mainframe && config.image_type == ImageType::Minimal.into() {
             diagnostics.push(invalid(Path::root("image_type"), "For s390x it has to be \"full-iso\"."));
         }
+        if is_mainframe && !config.kernel_arguments.each().is_empty() {
+            diagnostics.push(invalid(Path::root("kernel_arguments"), "An ISO for s390x takes none."));
+        }
         HostNetwork::validate(config.static_network.each(), diagnostics);
     }
 
