@@ -32,6 +32,8 @@ pub struct DnsServer {
     pub exposure: Exposure,
     /// Its port on the nodes, if not any.
     pub node_port: Option<u16>,
+    /// Whether the user has said at which addresses it is reached.
+    pub has_addresses: bool,
     /// The annotations of its Service.
     pub annotations: Value,
 }
@@ -63,7 +65,7 @@ impl Federation {
         }
         // Somebody may apply upstream's definition over ours, and must not lose it again.
         addon.unwatched = vec![Selector::named("CustomResourceDefinition", DEFINITION)];
-        addon.checks.extend((dns.exposure == Exposure::LoadBalancer).then(|| Check {
+        addon.checks.extend((dns.exposure == Exposure::LoadBalancer && !dns.has_addresses).then(|| Check {
             api_version: "v1".into(),
             kind: "Service".into(),
             namespace: Some(self.namespace.to_string()),

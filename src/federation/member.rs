@@ -63,6 +63,9 @@ pub struct Standing {
 }
 
 impl Member {
+    /// The drift of a member that is not to be in Karmada, and has begun to join it or not finished leaving.
+    pub const LEFT_FROM_KARMADA: &str = "it still has Karmada's account";
+
     /// The same for every membership of one cluster in one federation.
     pub fn fingerprint(federation: &Federation, uid: &str) -> String {
         sha256(json!([federation.id, uid]).to_string())
@@ -146,7 +149,7 @@ impl Member {
             karmada =
                 controller.1.zip(impersonator.1).map(|(controller, impersonator)| Tokens { controller, impersonator });
         } else if member.owned(&controller.key(), id).await?.is_some() {
-            drift.push(format!("{} is left from Karmada", controller.key()));
+            drift.push(Self::LEFT_FROM_KARMADA.into());
         }
         exists |= self.observe_forwarding(member, &mut drift).await?;
         Ok(Standing { exists, token, karmada, drift })

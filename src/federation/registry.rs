@@ -149,9 +149,23 @@ impl Member {
                     }
                     self.mark = mark;
                 }
-                _ if uid == self.uid => return Err(self.is_a_member(&name)),
+                // Between unfinished joins of one cluster, the Secret decides.
+                Some(mark) if uid == self.uid && mark.phase == Phase::Complete => return Err(self.is_a_member(&name)),
                 _ => {}
             }
+        }
+        Ok(())
+    }
+
+    /// Fails if the registry has it in Karmada. Revoking its tokens would then strand its workloads, unannounced.
+    pub async fn check_outside_karmada(&self, host: &Objects) -> Result<(), Error> {
+        let members = self.federation.members(host).await?;
+        if members.iter().any(|it| it.name == self.name.as_str() && it.is_in_karmada) {
+            return Err(Error::Refused(format!(
+                "{} may still be registered with Karmada\nAn import or a killed apply left it so. Apply join_karmada = \
+                 true, and then false.",
+                self.name
+            )));
         }
         Ok(())
     }

@@ -127,7 +127,9 @@ impl Site {
                 self.reserve(&network, domain.name(), vm.address, deadline).await?;
             }
         }
-        self.start_network(&network, &|domain| self.names().owns(domain), deadline).await?;
+        // Once a shared network runs again, the other clusters on it would see nothing to mend.
+        let is_shared = super::shared::record_of(&network)?.is_some();
+        self.start_network(&network, &|domain| is_shared || self.names().owns(domain), deadline).await?;
         if self.names().owns(&network.object) {
             self.make_lasting(&network, deadline).await?;
         }
@@ -151,6 +153,10 @@ impl Site {
         self.find_network(deadline).await?.ok_or_else(missing)
     }
 
+    pub(super) fn spare_network(&self) -> Object {
+        self.names().object(Kind::Network, &format!("slipway-{}-spare", self.names().tag()))
+    }
+
     /// Starts the network. VMs that ran while it was down have lost their link to its bridge, and libvirt links a
     /// running VM again only when it changes network. So they wait on a spare one, which a later run can see.
     pub(super) async fn start_network(
@@ -160,7 +166,7 @@ impl Site {
         deadline: &Deadline,
     ) -> Result<()> {
         let name = &network.object.name;
-        let spare = self.names().object(Kind::Network, &format!("slipway-{}-spare", self.names().tag()));
+        let spare = self.spare_network();
         let mut spare_exists = self.libvirt.describe(Kind::Network, &spare.name, deadline).await?.is_some();
         if network.live.is_none() {
             let domains = &self.domains(is_linked, deadline).await?;

@@ -11,7 +11,7 @@ use crate::{
         downloads::Downloads,
         libvirt::{Change, Description, Kind, Libvirt},
     },
-    owner::{Mark, Phase},
+    owner::{Mark, Phase, UNFINISHED_APPLY},
     types::{Cidr, DnsLabel, choice},
     wait::Deadline,
 };
@@ -89,11 +89,12 @@ impl SharedNetwork {
         let Some(network) = self.find(deadline).await? else { return Ok(None) };
         let shapes = scopes(&network).into_iter().map(|(_, xml)| shape(&network, xml)).collect::<Result<Vec<_>>>()?;
         let is_complete = record_of(&network)?.is_some_and(|record| record.mark.phase == Phase::Complete);
+        let spare = self.0.libvirt.describe(Kind::Network, &self.0.spare_network().name, deadline).await?;
         let complaints = [
             (network.live.is_none(), "it is stopped"),
             (!network.persistent || !network.autostart, "it would not start with the hypervisor"),
             (shapes.iter().any(|found| *found != Some(subnet)), Self::RESHAPED),
-            (!is_complete, "the last apply did not finish"),
+            (!is_complete || spare.is_some(), UNFINISHED_APPLY),
         ];
         Ok(Some(complaints.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.into()).collect()))
     }
@@ -184,7 +185,7 @@ impl SharedNetwork {
     }
 }
 
-fn record_of(network: &Description) -> Result<Option<NetworkRecord>> {
+pub(super) fn record_of(network: &Description) -> Result<Option<NetworkRecord>> {
     xml::read(&network.object, &network.defined, |root| {
         let record = root.get::<String>("metadata/network").and_then(|text| serde_json::from_str(&text).ok());
         Some(record.filter(|record: &NetworkRecord| Names::of(&record.mark).owns(&network.object)))

@@ -57,7 +57,8 @@ fn karmada_is_installed_and_a_member_joins_becomes_ready_and_leaves_gently_or_by
     fleet.write_file("proxied", proxied)?;
     let edge = |arguments: &str| member("edge", "proxied", &format!("endpoint = {:?}\n{arguments}", host.api.url()));
     let failed = fleet.configure(&[it, &edge(r#"timeouts = { create = "5s" }"#)])?.apply();
-    failed.fails_with("ClusterNotReachable")?.and_says("set endpoint or ca_certificate")?.and_says("untaint")?;
+    let failed = failed.fails_with("Karmada loses its data if its etcd moves")?;
+    failed.and_says("ClusterNotReachable")?.and_says("set endpoint or ca_certificate")?.and_says("untaint")?;
     fleet.untaint("slipway_federation_member.edge").succeeds()?;
     let edge = |arguments: &str| edge(&format!("ca_certificate = {}\n{arguments}", hcl(host.api.ca_pem())));
     fleet.configure(&[it, &edge("region = \"eu\"\nlabels = { tier = \"edge\" }")])?.converge()?;
@@ -88,14 +89,16 @@ fn karmada_is_installed_and_a_member_joins_becomes_ready_and_leaves_gently_or_by
     // Karmada can delete its workload only while its token works.
     propagate(&karmada, "edge", &host)?;
     let left = fleet.configure(&[it, &edge("join_karmada = false")])?.converge()?;
-    assert!(!left.and_says("Leaving Karmada removes the propagated workloads from edge")?.says("forced"));
+    assert!(
+        !left.and_says("Leaving Karmada removes the propagated workloads from edge")?.says("without being cleared")
+    );
     assert!(host.get("configmap/workload").is_err() && host.get("namespace/karmada-cluster").is_err());
     assert_eq!(plane.kubectl("get clusters,secrets -A -o name")?, "");
 
     // A finalizer that is never released holds the leave, and the token, until the user allows force.
     fleet.configure(&[it, &edge(r#"timeouts = { delete = "3s" }"#)])?.apply().succeeds()?;
     propagate(&karmada, "edge", &host)?;
-    plane.patch("-n karmada-cluster secret/edge", json!({ "stringData": { "token": "dead" } }))?;
+    host.kubectl("delete clusterrolebinding/karmada-controller-manager:karmada-edge")?;
     let held = fleet.destroy().fails_with("karmada.io/cluster-controller")?.and_says("force_leave_after")?;
     held.and_says("Leaving Karmada removes the propagated workloads")?.and_says("Karmada will be uninstalled")?;
     host.get("-n karmada-cluster serviceaccount/karmada-edge")?;
@@ -104,7 +107,7 @@ fn karmada_is_installed_and_a_member_joins_becomes_ready_and_leaves_gently_or_by
         .apply()
         .succeeds()?
         .and_says("Only force_leave_after")?;
-    fleet.destroy().succeeds()?.and_says("edge was forced out of Karmada")?;
+    fleet.destroy().succeeds()?.and_says("edge left Karmada without being cleared")?;
     host.kubectl("delete configmap/workload")?;
     assert_eq!((host.inventory()?, plane.kubectl("get clusters,works,secrets -A -o name")?), (before, String::new()));
     Ok(())
@@ -139,7 +142,7 @@ mod slow {
         let listed = listing(&fleet)?["edge"].take();
         assert_eq!((&listed["healthy"], &listed["version"]), (&json!(false), &Value::Null), "{listed}");
         fleet.0.env("SLIPWAY_FORGET_UNREACHABLE", "1");
-        fleet.destroy().succeeds()?.and_says("edge was forced out of Karmada")?.and_says("stays behind")?;
+        fleet.destroy().succeeds()?.and_says("edge left Karmada without being cleared")?.and_says("stays behind")?;
         assert_eq!(plane.kubectl("get clusters,works,secrets -A -o name")?, "");
         Ok(())
     }
@@ -182,6 +185,11 @@ mod conformance {
         Karmada::check_cluster(&openapi, &cluster)?;
         cluster["spec"]["tlsServerName"] = json!("edge");
         assert!(Karmada::check_cluster(&openapi, &cluster).is_err());
+
+        host.get("clusterrolebinding/karmada-hook-job")?;
+        fleet.destroy().succeeds()?;
+        let left = Vec::from_iter(host.inventory()?.into_iter().filter(|name| name.contains("karmada")));
+        assert_eq!(left, ["namespace/karmada-system", "secret/karmada-kubeconfig"], "only what the test made stays");
         Ok(())
     }
 }

@@ -43,6 +43,12 @@ impl Release {
         Ok(text(&release.contents(host).await?, "/config/controllerManager/image/tag").parse().ok())
     }
 
+    /// Whether its etcd is left with the chart's default, a directory on whichever node runs the pod.
+    pub fn has_roaming_data(&self) -> bool {
+        let (etcd, internal) = (&self.values["etcd"], &self.values["etcd"]["internal"]);
+        etcd["mode"] != "external" && internal["storageType"] != "pvc" && internal["nodeSelector"].is_null()
+    }
+
     pub(in crate::federation) fn chart(&self) -> Chart {
         let tag = format!("v{}", self.version);
         let upstream = format!("https://github.com/karmada-io/karmada/releases/download/{tag}/karmada-chart-{tag}.tgz");

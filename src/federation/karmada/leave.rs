@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::{CLUSTER, NAMESPACE};
 use crate::{
-    clients::kubernetes::{Key, Kind, Objects, uid_of},
+    clients::kubernetes::{Key, Kind, Objects, condition, mark_of, uid_of},
     federation::{Error, Member},
     json::{items, text},
     wait::Look,
@@ -19,12 +19,14 @@ const CLUSTER_FINALIZER: &str = "karmada.io/cluster-controller";
 
 impl Member {
     /// Deletes the member's Cluster and waits for Karmada to let it go. After `force_after`, takes off Karmada's
-    /// finalizers instead. Gives whether it came to that.
+    /// finalizers instead. Gives whether workloads may have stayed behind.
     pub async fn leave_karmada(&self, karmada: &Objects, force_after: Option<Duration>) -> Result<bool, Error> {
         let (key, space) = (CLUSTER.named(&self.name), format!("karmada-es-{}", self.name));
-        let (started, mut was_forced) = (Instant::now(), false);
+        let (started, mut may_have_left_some) = (Instant::now(), false);
         if let Some(cluster) = karmada.owned(&key, &self.mark.id).await? {
             tracing::info!("waiting for Karmada to remove its workloads from {}", self.name);
+            // Karmada does not try to clear a member that is not Ready.
+            let is_ready = condition(&cluster, "Ready").is_some_and(|it| it["status"] == "True");
             karmada.delete(&key, uid_of(&cluster)).await?;
             let goal = format!("Karmada to let {} go", self.name);
             let look = |may_force: bool| {
@@ -38,13 +40,14 @@ impl Member {
                     }
                     let works = karmada.metadata_only().list(&WORK, Some(space), "").await?.len();
                     Ok(Look::NotYet(format!(
-                        "{key} is held by {}, with {works} Works in {space}. If Karmada cannot reach the member, apply \
+                        "{key} is held by {}, with {works} Works in {space}. If Karmada cannot clear the member, apply \
                          force_leave_after and try again.",
                         found["metadata"]["finalizers"]
                     )))
                 }
             };
-            was_forced = karmada.deadline().until(&goal, || look(true)).await?;
+            let was_forced = karmada.deadline().until(&goal, || look(true)).await?;
+            may_have_left_some = was_forced || !is_ready;
             if was_forced {
                 tracing::warn!("taking off Karmada's finalizers of {}", self.name);
                 force(karmada, &key, &space).await?;
@@ -54,7 +57,7 @@ impl Member {
         for secret in self.karmada_secrets() {
             karmada.remove(&secret, &self.mark.id).await?;
         }
-        Ok(was_forced)
+        Ok(may_have_left_some)
     }
 
     /// Deletes Karmada's accounts in the member, and their namespace if it is ours and nobody else has used it.
@@ -63,18 +66,19 @@ impl Member {
             account.revoke(member, &self.mark.id).await?;
         }
         let key = Kind::NAMESPACE.named(NAMESPACE);
-        if member.owned(&key, &self.mark.id).await?.is_none() {
-            return Ok(());
-        }
-        for (kind, stock) in
-            [(Kind::SERVICE_ACCOUNT, "default"), (Kind::SECRET, ""), (Kind::CONFIG_MAP, "kube-root-ca.crt")]
-        {
-            let found = member.metadata_only().list(&kind, Some(NAMESPACE), "").await?;
-            if found.iter().any(|object| object["metadata"]["name"] != stock) {
+        // After a forgotten membership it has that one's id.
+        let mark = member.get(&key).await?.as_ref().and_then(mark_of);
+        let Some(mark) = mark.filter(|mark| mark.fingerprint == self.mark.fingerprint) else { return Ok(()) };
+        for served in member.stored_kinds().await?.iter().filter(|it| it.is_namespaced && it.kind.name != "Event") {
+            let is_stock = |object: &Value| {
+                let found = (&*served.kind.name, text(object, "/metadata/name"));
+                matches!(found, ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt"))
+            };
+            if !member.metadata_only().list(&served.kind, Some(NAMESPACE), "").await?.iter().all(is_stock) {
                 return Ok(());
             }
         }
-        Ok(member.remove(&key, &self.mark.id).await?)
+        Ok(member.remove(&key, &mark.id).await?)
     }
 }
 

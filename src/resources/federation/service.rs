@@ -137,9 +137,11 @@ impl FederatedService {
                 } else {
                     let own = call.cluster(&member.kubernetes, &member.cluster_uid, deadline).await?.objects;
                     let look = || async {
-                        Ok::<_, Error>(match health(&own, service).await? {
-                            Health::Unfit(reason) => Look::NotYet(format!("{name} {reason}. {NO_WAIT}")),
-                            health => Look::Done(health),
+                        Ok::<_, Error>(match health(&own, service).await {
+                            // A cloud's load balancer has its host name before that resolves.
+                            Err(error @ Error::Unresolved(..)) => Look::NotYet(error.to_string()),
+                            Ok(Health::Unfit(reason)) => Look::NotYet(format!("{name} {reason}. {NO_WAIT}")),
+                            health => Look::Done(health?),
                         })
                     };
                     Some(deadline.until(&format!("Service {}", service.name), look).await.map_err(failure)?)

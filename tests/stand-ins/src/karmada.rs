@@ -90,7 +90,8 @@ async fn keep(api: &Api, path: &str, cluster: &Value) -> Result<Next> {
     Ok(Next::OnChange)
 }
 
-/// A Work is held until what it made is deleted from the member, which takes the member's token.
+/// A Work is held until what it made is deleted from the member, which takes the member's token. Karmada does not
+/// try that for a member that is leaving and not Ready.
 async fn execute(api: &Api, path: &str, work: &Value) -> Result<Next> {
     let name = work["metadata"]["namespace"].as_str().unwrap_or_default().trim_start_matches("karmada-es-");
     let Some(cluster) = api.get(&format!("{CLUSTERS}/{name}")).await? else { return Ok(Next::OnChange) };
@@ -102,7 +103,8 @@ async fn execute(api: &Api, path: &str, work: &Value) -> Result<Next> {
         }
         anyhow::Ok(())
     };
-    if sync.await.is_err() {
+    let is_given_up = is_dying(work) && is_dying(&cluster) && cluster["status"]["conditions"][0]["status"] != "True";
+    if !is_given_up && sync.await.is_err() {
         return Ok(Next::Soon);
     }
     api.set_finalizer(path, work, WORK_FINALIZER, !is_dying(work)).await.map(|()| Next::OnChange)

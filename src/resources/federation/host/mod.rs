@@ -9,7 +9,7 @@ use crate::{
     addon::{self, Byproducts, Inventory},
     clients::kubernetes::Objects,
     federation::{self, Error, Listed, karmada},
-    plugin::{Attr, Call, Diagnostic, Diagnostics, Plan, Resource},
+    plugin::{self, Attr, Call, Diagnostic, Diagnostics, Plan, Resource},
     resources::{
         Slipway,
         addon::work::Work,
@@ -59,6 +59,13 @@ impl Resource for Federation {
         planned.drift = Vec::new().into();
         plan.planned = planned.referenced(plan.provider);
 
+        let is_new = plan.prior.is_none_or(|prior| prior.release().is_none());
+        if is_new && plugin::is_known(&config.karmada) && config.release().is_some_and(|it| it.has_roaming_data()) {
+            plan.diagnostics.push(warning(
+                "Karmada loses its data if its etcd moves to another node\nOn a host with several nodes, set \
+                 etcd.internal.storageType to pvc, or etcd.internal.nodeSelector, in karmada.values.",
+            ));
+        }
         let is_dropped = config.karmada.as_ref().and_then(|karmada| karmada.version).is_null();
         if let Some(prior) = plan.prior.filter(|_| is_dropped || !plan.replacements().is_empty()) {
             Self::plan_destroy(prior, plan.diagnostics);
@@ -67,7 +74,7 @@ impl Resource for Federation {
 
     fn plan_destroy(prior: &Model, diagnostics: &mut Diagnostics) {
         if prior.release().is_some() {
-            diagnostics.push(warning("Karmada will be uninstalled\nIts policies and resource templates go with it."));
+            diagnostics.push(warning("Karmada will be uninstalled\nIts policies and resource templates stop working. Its etcd's directory or volume stays."));
         }
     }
 
@@ -119,8 +126,8 @@ impl Resource for Federation {
         let what = &format!("Federation {}", federation.name);
         let remove = |host: Cluster| async move {
             let advice = format!(
-                "Destroy them first. One that no state holds can be imported with the id \"{}/NAME\", or struck off by \
-                 deleting its ClusterProfile and Secret in {}.",
+                "Destroy them first. One that no state holds can be imported with the id \"{}/NAME\" and applied, or struck \
+                 off by deleting its ClusterProfile and Secret in {}.",
                 federation.name, federation.namespace
             );
             refuse_for(&federation.members(&host.objects).await?, &format!("{what} still has members"), &advice)?;

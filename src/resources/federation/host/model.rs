@@ -166,6 +166,7 @@ impl Dns {
             replicas: self.replicas.or_default(),
             exposure: self.service_type.cloned().unwrap_or(Exposure::NodePort),
             node_port: self.node_port.cloned(),
+            has_addresses: !self.addresses.each().is_empty(),
             annotations: json!(self.annotations.known()),
         }
     }

@@ -44,6 +44,10 @@ pub async fn join(
     check(call, &parties, &mut member).await.map_err(failure)?;
     model.id = member.mark.id.clone().into();
 
+    let is_known_in_karmada = prior.as_ref().is_some_and(|prior| prior.karmada().is_known());
+    if parties.karmada.is_none() && !is_known_in_karmada {
+        member.check_outside_karmada(&parties.host).await.map_err(failure)?;
+    }
     if let Some(prior) = prior.as_ref().filter(|_| parties.karmada.is_none()) {
         leave_karmada(call, prior, model.force_after(), deadline).await?;
     }

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::{FederationMember, model::Model};
 use crate::{
-    federation::Error,
+    federation::{Error, Member},
     plugin::{Call, Diagnostic},
-    resources::{connection::Cluster, federation::reference::Reference, warning},
+    resources::{advice::forget, connection::Cluster, drift::has, failure, federation::reference::Reference, warning},
     wait::Deadline,
 };
 
@@ -14,6 +14,17 @@ use crate::{
 const LAST_CHANCE: Duration = Duration::from_secs(10);
 
 pub async fn leave(call: &Call<FederationMember>, state: &Model, deadline: &Deadline) -> Result<(), Diagnostic> {
+    if call.private().is_imported {
+        if !call.provider().forget_unreachable {
+            let error =
+                failure("The way to this member is not known yet\nApply once after the import, then destroy it.");
+            return Err(error.detail(forget("cluster")));
+        }
+        call.warn(warning("If the member is registered with Karmada, it stays so\nUnjoin it with karmadactl."));
+    }
+    // A killed apply may have registered it with Karmada without the state knowing.
+    let join_karmada = state.join_karmada.or_default() || has(&state.drift, Member::LEFT_FROM_KARMADA);
+    let state = &Model { join_karmada: join_karmada.into(), ..state.clone() };
     let (member, host) = (&state.parsed()?, Reference::open(&state.federation)?.0);
     let (accounts, mut answers) = (format!("The federation's access to {}", member.name), false);
     // Asked first, so that a member which is only down for a moment stays a member.
@@ -50,7 +61,8 @@ pub async fn leave_karmada(
         if member.leave_karmada(&karmada.objects, force_after).await? {
             let name = &member.name;
             call.warn(warning(format!(
-                "{name} was forced out of Karmada\nWhat Karmada had propagated to it may still run there."
+                "{name} left Karmada without being cleared\nIt was forced out, or was not Ready. What Karmada had propagated to it \
+                 may still run there."
             )));
         }
         Ok::<_, Error>(())

@@ -13,6 +13,7 @@ use super::{
 use crate::{
     clients::kubernetes::Route,
     federation::{Error, Login},
+    owner::UNFINISHED_APPLY,
     plugin::{Attr, Call, Diagnostic, Diagnostics, Plan, Resource},
     resources::{
         Slipway,
@@ -113,7 +114,12 @@ impl Resource for FederationMember {
         if sightings.iter().all(|sighting| matches!(sighting, Some((false, _)))) {
             return Ok(None);
         }
-        state.drift = sightings.into_iter().flatten().flat_map(|(_, drift)| drift).collect::<Vec<_>>().into();
+        let mut drift: Vec<_> = sightings.into_iter().flatten().flat_map(|(_, drift)| drift).collect();
+        // Only the state knows of an update that stopped halfway.
+        if has(&state.drift, UNFINISHED_APPLY) && !drift.iter().any(|it| it == UNFINISHED_APPLY) {
+            drift.push(UNFINISHED_APPLY.into());
+        }
+        state.drift = drift.into();
         let kubeconfig =
             login.map_or(state.kubeconfig(), |it| it.route.with_token(member.name.as_str(), &it.token).into());
         Ok(Some(state.referenced(kubeconfig, call.provider())))
