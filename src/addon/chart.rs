@@ -8,7 +8,7 @@ use url::Url;
 use super::{
     Addon, Error, Installation, concurrently, digest,
     drift::Standing,
-    inventory::{Entry, KEEP, ReleaseEntry, Stage},
+    inventory::{Entry, KEEP, ReleaseEntry, Stage, Watch},
     items, manifest,
     record::ADDON,
     seal::{self, Seal},
@@ -22,6 +22,8 @@ use crate::clients::{
 
 /// The field manager that Helm applies as.
 const HELM: &str = "helm";
+const HOOK_KINDS: [&str; 7] =
+    ["ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", "ConfigMap", "Job"];
 
 /// A chart to install in the add-on's namespace.
 #[derive(Clone)]
@@ -187,8 +189,32 @@ impl Installation {
             return Ok(None);
         }
         let contents = release.contents(self.objects()).await?;
-        self.note_objects(&contents, &Addon::in_namespace(known.namespace), false).await?;
+        self.note_objects(&contents, &Addon::in_namespace(&known.namespace), false).await?;
+        self.note_hooks(&contents, &known.namespace).await?;
         Ok(Some((release, contents)))
+    }
+
+    /// Helm never deletes what hooks leave, often an account with wide rights. What could hold data is left to it.
+    async fn note_hooks(&self, contents: &Value, namespace: &str) -> Result<(), Error> {
+        let hooks = items(contents, "/hooks").iter().filter(|hook| HOOK_KINDS.contains(&text(hook, "/kind")));
+        let manifests = hooks.map(rendered).collect::<Result<Vec<_>, _>>()?.concat();
+        let before = self.inventory();
+        for (key, manifest) in self.keys(&manifests, namespace).await?.into_iter().zip(&manifests) {
+            let Some(key) = key else { continue };
+            let found = self.metadata.get(&key).await?;
+            if let Some(found) = found.filter(|found| found["metadata"]["annotations"]["helm.sh/hook"].is_string()) {
+                let entry = Entry::new(key, manifest, &Addon::in_namespace(namespace));
+                let uid = Some(uid_of(&found).to_owned());
+                self.progress().inventory.note(Entry { uid, in_chart: true, watch: Watch::Nothing, ..entry });
+            }
+        }
+        // After the uninstall nothing else lists them.
+        if self.inventory() != before
+            && let Some(mark) = self.record().await?.and_then(|record| record.mark)
+        {
+            self.save(&mark).await?;
+        }
+        Ok(())
     }
 
     /// Has Helm uninstall all but the definitions and namespaces, which it would delete with all that is in them.
