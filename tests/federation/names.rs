@@ -135,7 +135,7 @@ fn scenario() -> Result<()> {
     // A service has one publisher, and a new one is waited for.
     let address = "slipway_federated_service.web";
     fleet.run(&["state", "rm", address]).succeeds()?;
-    let missing = &service("missing", &["hub"], r#"timeouts = { create = "1s" }"#);
+    let missing = &service("missing", &["hub"], r#"timeouts = { create = "3s" }"#);
     let failed = fleet.configure(&[it, hub, edge, services, missing])?.apply().fails_with("\"fleet/default/web\"")?;
     failed.and_says("no member has it")?;
     fleet.configure(&[it, hub, edge, services])?.import(address, "fleet/default/web").succeeds()?;

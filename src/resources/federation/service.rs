@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     net::IpAddr,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::Duration,
 };
 
@@ -163,17 +164,21 @@ impl FederatedService {
             return Err(failure(federation.is_published(&service)));
         }
 
-        let wait = self.wait.or_default();
+        let (wait, has_looked) = (self.wait.or_default(), AtomicBool::new(false));
+        let absent = || Look::NotYet(format!("no member has it. {NO_WAIT}"));
         let look = || async {
             let found = match self.survey(call, old.as_ref(), wait, deadline).await {
                 Ok(found) => found,
+                // That the time ran out in the middle of one more look says less than the looks before it.
+                Err(_) if has_looked.load(Relaxed) && deadline.remaining().is_zero() => return Ok(absent()),
                 Err(error) => return Ok(Look::Done(Err(error))),
             };
+            has_looked.store(true, Relaxed);
             let is_served = found.values().any(|(shard, _)| !shard.addresses.is_empty());
             Ok::<_, Error>(if is_served || old.is_some() || !wait {
                 Look::Done(Ok((found, is_served)))
             } else {
-                Look::NotYet(format!("no member has it. {NO_WAIT}"))
+                absent()
             })
         };
         // The waits for single members end first, since they can say more.
