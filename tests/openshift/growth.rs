@@ -48,8 +48,7 @@ fn a_cluster_that_is_forgotten_after_one_apply_stays_and_takes_a_worker() -> Res
     stage.vary(json!({ "workers": 2 }))?;
     stage.site.assisted.arrange(Mishap::InstallationFails);
     stage.apply().fails_with("Could not add lab-worker-1")?.and_says("Boot it from the ISO again")?;
-    stage.site.api.kubectl(&["delete", "virtualmachineinstance", "lab-worker-1"])?;
-    stage.apply().succeeds()?;
+    stage.run(&["apply", "-auto-approve", r#"-replace=slipway_kubevirt_vm.node["lab-worker-1"]"#]).succeeds()?;
     assert_joined(&stage, "lab-worker-1", 4)?;
     let now = stage.machines()?;
     assert!(machines.iter().all(|uid| now.contains(uid)));
