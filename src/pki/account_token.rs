@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::Error;
 use crate::{
-    clients::kubernetes::{Key, Kind, Objects, id_of, is_owned, secret_entry, uid_of},
+    clients::kubernetes::{Key, Kind, Objects, id_of, is_owned, mark_of, secret_entry, uid_of},
     owner::Mark,
     types::Secret,
     wait::Look,
@@ -104,6 +104,17 @@ impl AccountToken {
         let bindings = self.cluster_roles.iter().map(|role| self.binding(role));
         let account = self.existing_account.is_none().then(|| self.account());
         [self.secret()].into_iter().chain(bindings).chain(account).collect()
+    }
+
+    /// The mark for a creation: that of a killed one if there is one, since some of its objects may be complete already.
+    pub async fn mark(&self, objects: &Objects, fingerprint: String) -> Result<Mark, Error> {
+        for key in self.keys() {
+            let found = objects.get(&key).await?.as_ref().and_then(mark_of);
+            if let Some(mark) = found.filter(|mark| mark.is_unfinished(&fingerprint)) {
+                return Ok(mark);
+            }
+        }
+        Ok(Mark::new(fingerprint))
     }
 
     /// Makes or mends its objects, and gives the token. One that expires is new each time.

@@ -205,7 +205,8 @@ impl Resource for Model {
     async fn create(call: &Call<Self>, planned: Self) -> Result<Self, Diagnostic> {
         let deadline = call.deadline(&planned.timeouts, |timeouts| timeouts.create);
         let cluster = call.cluster(&planned.kubernetes, &Attr::Null, &deadline).await?;
-        let (token, mark) = (planned.parsed(), Mark::new(planned.fingerprint()));
+        let token = planned.parsed();
+        let mark = token.mark(&cluster.objects, planned.fingerprint()).await.map_err(failure)?;
         let (id, user, cluster_uid) = (mark.id.clone().into(), token.user().into(), cluster.uid.clone().into());
         let begun = Self { id, user, cluster_uid, ..planned };
         match begun.clone().fulfil(&cluster, &mark).await {
