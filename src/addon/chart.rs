@@ -150,7 +150,8 @@ impl Installation {
         let mut entry = Entry { in_chart: true, ..Entry::new(key.clone(), manifest, addon) };
         let known = self.progress().inventory.entry(key).cloned();
         if let Some(known) = known.filter(|_| !afresh) {
-            (entry.uid, entry.seal) = (known.uid, known.seal);
+            // An uninstall that was cut short has written its own wish to keep into the release.
+            (entry.uid, entry.seal, entry.keep) = (known.uid, known.seal, known.keep);
         } else {
             let outline = (entry.stage() == Stage::Custom).then(|| seal::outline(manifest)).flatten();
             let objects = if outline.is_some() { self.objects() } else { &self.metadata };
