@@ -4,21 +4,25 @@ use serde_json::Value;
 
 use super::{CloudInit, Data, Source, Storage, Vm};
 use crate::{
-    clients::kubernetes::{Objects, is_dying, is_owned, uid_of},
+    clients::kubernetes::{Objects, is_dying, is_owned, mark_of, marked, uid_of},
     kubevirt::{Error, make},
-    owner::{Mark, sha256},
+    owner::{Mark, Phase, sha256},
 };
 
 impl Vm {
     /// A digest of the VM for its owner mark. URLs are left out, since a signed one is another at each apply.
     pub fn fingerprint(&self) -> String {
+        sha256(self.with_blank_imports().document().to_string())
+    }
+
+    fn with_blank_imports(&self) -> Self {
         let mut stable = self.clone();
         for disk in &mut stable.disks {
             if let Storage::Own { source: source @ Source::Url(_), .. } = &mut disk.storage {
                 *source = Source::Blank;
             }
         }
-        sha256(stable.document().to_string())
+        stable
     }
 
     /// Makes the VirtualMachine, or takes over that of a killed run, and gives it.
@@ -26,7 +30,24 @@ impl Vm {
         self.check_new_volumes(objects, None).await?;
         self.check_secret(objects).await?;
         tracing::info!("creating {}", self.key());
+        if mark.phase == Phase::Creating
+            && let Some(found) = self.take_over(objects, mark).await?
+        {
+            return Ok(found);
+        }
         make(objects, &self.key(), self.document(), mark, "KubeVirt").await
+    }
+
+    /// Applying the whole document again would take away the MACs that a running guest has been given.
+    async fn take_over(&self, objects: &Objects, mark: &Mark) -> Result<Option<Value>, Error> {
+        let change = |found: &mut Value| {
+            if !is_dying(found) && mark_of(found).is_some_and(|old| old.is_unfinished(&mark.fingerprint)) {
+                self.revise(found, &self.with_blank_imports());
+                *found = marked(found.take(), mark);
+            }
+            Ok::<_, Error>(())
+        };
+        Ok(objects.edit(&self.key(), &change).await?.filter(|found| is_owned(found, &mark.id) && !is_dying(found)))
     }
 
     /// Gives the VirtualMachine `found` what it needs beside itself.
