@@ -74,7 +74,9 @@ last_words() {
 leave() {
     systemctl stop slipway-keepalived 2>/dev/null || true
     systemctl -q disable --now kubelet 2>/dev/null || true
-    data=$(sed -n 's/.*--data-dir=//p' "$MANIFESTS/etcd.yaml" 2>/dev/null || true)
+    # kubeadm deletes the manifest first, so a reset that is cut short must find this elsewhere.
+    if [ -f "$MANIFESTS/etcd.yaml" ]; then sed -n 's/.*--data-dir=//p' "$MANIFESTS/etcd.yaml" >"$STATE/leaving"; fi
+    data=$(cat "$STATE/leaving" 2>/dev/null || true)
     # With these, kubeadm would spend minutes asking a cluster that may be gone.
     rm -f /etc/kubernetes/admin.conf /etc/kubernetes/kubelet.conf
     if has kubeadm; then
@@ -86,6 +88,6 @@ leave() {
     fi
     if [ -n "$data" ]; then rm -rf "${data:?}/member"; fi
     rm -rf /etc/kubernetes/tmp /var/lib/cni/networks/slipway
-    rm -f "$STATE/joining" "$STATE/upgrading"
+    rm -f "$STATE/joining" "$STATE/upgrading" "$STATE/leaving"
     rm -f "$STATE/applied/kubelet" "$STATE/applied/control-plane" "$STATE/applied/etcd"
 }
