@@ -122,7 +122,10 @@ fn throttling_pending_changes_and_lost_replies_are_outlasted() -> Result<()> {
     service.set_load(Load { pending_polls: usize::MAX, ..Load::default() });
     tofu.write(&public(""))?;
     let applying = tofu.spawn_apply()?;
-    wait_until("the record", LONG, || Ok(anyhow::ensure!(console.records(&zone)?.len() == 5)))?;
+    wait_until("the record", LONG, || {
+        anyhow::ensure!(console.records(&zone)?.len() == 5);
+        Ok(())
+    })?;
     applying.kill()?.exits_with(0).unwrap_err();
     tofu.write(&public(r#"timeouts = { create = "4s" }"#))?;
     tofu.apply().fails_with("Waited 4s for the change to reach all of Route 53's servers")?.and_says("is PENDING")?;

@@ -79,7 +79,9 @@ impl Stage {
 
     pub fn await_that(&self, collection: &str, name: &str, holds: impl Fn(&Value) -> bool) -> Result<()> {
         wait_until(name, LONG, || {
-            self.get(collection, name).and_then(|found| Ok(ensure!(holds(&found), "it is {found}")))
+            let found = self.get(collection, name)?;
+            ensure!(holds(&found), "it is {found}");
+            Ok(())
         })
     }
 
