@@ -7,31 +7,6 @@ use slipway_lab::{Cli, Lab};
 use crate::scene::{CLUSTER, Scene, assert_reset};
 
 #[test]
-fn a_failing_kubeadm_is_explained_and_can_be_destroyed_or_resumed() -> Result<()> {
-    let lab = Lab::new()?;
-    let [node] = lab.hosts(&["cp-1"])?;
-    let mut scene = Scene::on_hosts(&lab, Cli::Tofu, &node, &[])?;
-    scene.set("builtin_network", false)?.set("deletion_protection", true)?.set("timeouts.ready", "15s")?;
-    scene.set("extra_args.api_server", json!({ "no-such-flag": "1" }))?;
-
-    let fail = |scene: &Scene| {
-        let failure = scene.apply().fails_with("Could not start the control plane on cp-1")?;
-        failure.and_says("kubeadm init failed")?.and_says("unknown flag: --no-such-flag")?.and_says("untaint")
-    };
-    fail(&scene)?;
-    scene.destroy().succeeds()?;
-    assert_reset(&node)?;
-
-    fail(&scene)?;
-    let id = scene.text("/id")?;
-    scene.untaint(CLUSTER).succeeds()?;
-    scene.set("extra_args.api_server", json!(null))?.set("timeouts.ready", "5m")?.converge()?;
-    assert_eq!(scene.text("/id")?, id);
-    scene.kubectl()?.get(&["node/cp-1"])?;
-    Ok(())
-}
-
-#[test]
 fn a_machine_that_cannot_be_used_is_refused_before_anything_is_touched() -> Result<()> {
     let lab = Lab::new()?;
     let [control_plane, worker] = lab.hosts(&["cp-1", "worker-1"])?;
@@ -54,6 +29,31 @@ mod slow {
     use crate::scene::{LONG, await_on};
 
     const KUBEADM_WAITS: &str = "grep -q wait-control-plane /var/log/slipway-kubeadm.log && pgrep -x kubeadm";
+
+    #[test]
+    fn a_failing_kubeadm_is_explained_and_can_be_destroyed_or_resumed() -> Result<()> {
+        let lab = Lab::new()?;
+        let [node] = lab.hosts(&["cp-1"])?;
+        let mut scene = Scene::on_hosts(&lab, Cli::Tofu, &node, &[])?;
+        scene.set("builtin_network", false)?.set("deletion_protection", true)?.set("timeouts.ready", "15s")?;
+        scene.set("extra_args.api_server", json!({ "no-such-flag": "1" }))?;
+
+        let fail = |scene: &Scene| {
+            let failure = scene.apply().fails_with("Could not start the control plane on cp-1")?;
+            failure.and_says("kubeadm init failed")?.and_says("unknown flag: --no-such-flag")?.and_says("untaint")
+        };
+        fail(&scene)?;
+        scene.destroy().succeeds()?;
+        assert_reset(&node)?;
+
+        fail(&scene)?;
+        let id = scene.text("/id")?;
+        scene.untaint(CLUSTER).succeeds()?;
+        scene.set("extra_args.api_server", json!(null))?.set("timeouts.ready", "5m")?.converge()?;
+        assert_eq!(scene.text("/id")?, id);
+        scene.kubectl()?.get(&["node/cp-1"])?;
+        Ok(())
+    }
 
     #[test]
     fn an_interrupted_creation_is_destroyed_or_resumed_and_a_killed_one_started_over() -> Result<()> {

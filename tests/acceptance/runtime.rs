@@ -215,71 +215,73 @@ fn leftovers(host: &Host) -> Result<String> {
     )
 }
 
-#[test]
-fn a_new_proxy_restarts_a_nodes_containerd_once_and_its_pod_survives() -> Result<()> {
-    let lab = Lab::new()?;
-    let ([node], outside) = (lab.hosts(&["cp-1"])?, Outside::start(&lab)?);
-    outside.push(&["pod"])?;
-    record_commands(&node)?;
-    node.run(
-        r#"printf '#!/bin/sh\ntouch /run/other-runc-ran\nexec /usr/sbin/runc "$@"\n' >/usr/local/bin/other-runc
-           chmod 755 /usr/local/bin/other-runc"#,
-    )?;
-    let found = node.run("cat /etc/containerd/config.toml")?;
-    let mut scene = Scene::on_hosts(&lab, Cli::Terraform, &node, &[])?;
-    let log = scene.trace();
-    let registry = json!({ "ca_certificate": outside.ca(), "username": "robot" });
-    scene.set("builtin_network", false)?.set("proxy", json!({ "https": SQUID_URL }))?;
-    scene.set("runtime.registries", json!({ Outside::REGISTRY: registry }))?.set("passwords_wo_version", "1")?;
-    scene.set("registry_passwords_wo", json!({ Outside::REGISTRY: Outside::REGISTRY_PASSWORD }))?;
-    let created = scene.set("runtime.classes.other.path", "/usr/local/bin/other-runc")?.apply().succeeds()?;
-    assert_eq!(
-        node.run(r"tr '\0' '\n' </proc/$(systemctl show -p MainPID --value containerd)/environ | grep ^NO_PROXY")?,
-        format!(
-            "NO_PROXY=localhost,127.0.0.1,10.244.0.0/16,10.96.0.0/12,.svc,.cluster.local,{},api.it.internal",
-            Lab::SUBNET
-        )
-    );
-
-    let kubectl = scene.kubectl()?;
-    let image = format!("{}/lab/busybox:pod", Outside::REGISTRY);
-    let objects = json!({ "apiVersion": "v1", "kind": "List", "items": [
-        { "apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": { "name": "other" }, "handler": "other" },
-        { "apiVersion": "v1", "kind": "Pod", "metadata": { "name": "sleeper" }, "spec": {
-            "nodeName": "cp-1", "hostNetwork": true, "runtimeClassName": "other", "automountServiceAccountToken": false,
-            "containers": [{ "name": "sleeper", "image": image, "command": ["sleep", "86399"] }],
-        } },
-    ] });
-    wait_until("the default service account", LONG, || kubectl.apply(&objects.to_string()))?;
-    let sleeper = || node.run("test -e /run/other-runc-ran; pgrep -xf 'sleep 86399'");
-    let pid = wait_until("the pod", LONG, || {
-        sleeper().with_context(|| kubectl.run(&["describe", "pod"]).unwrap_or_default())
-    })?;
-
-    let started = starts(&node)?;
-    let changed = scene.set("proxy", tinyproxy())?.apply().succeeds()?.and_says("cp-1: containerd restarted")?;
-    scene.apply().succeeds()?.and_says("No changes")?;
-    assert_eq!((starts(&node)?, sleeper()?), (started + 1, pid));
-    assert_eq!(
-        wait_until("the kubelet to reconnect", LONG, || kubectl.run(&["exec", "sleeper", "--", "cat", "/tag"]))?,
-        "pod"
-    );
-    scene.set("runtime", json!({ "type": "cri-o", "version": "1.34.1" }))?.set("registry_passwords_wo", Value::Null)?;
-    scene.plan().fails_with("runtime.type cannot be changed")?;
-
-    assert_no_secrets(&node, &format!("{}{}{}", fs::read_to_string(log)?, *created, *changed))?;
-    let arguments = kubectl.get(&["secret/slipway-cluster", "-n", "kube-system"])?["data"]["arguments"].clone();
-    let arguments = String::from_utf8(BASE64_STANDARD.decode(arguments.as_str().context("no arguments")?)?)?;
-    assert!(arguments.contains("robot") && !format!("{arguments}{}", scene.state()?).contains("try%P@ss"));
-
-    scene.set("runtime", Value::Null)?.destroy().succeeds()?;
-    assert_reset(&node)?;
-    assert_eq!((node.run("cat /etc/containerd/config.toml")?, leftovers(&node)?), (found, String::new()));
-    Ok(())
-}
-
 mod slow {
     use super::*;
+
+    #[test]
+    fn a_new_proxy_restarts_a_nodes_containerd_once_and_its_pod_survives() -> Result<()> {
+        let lab = Lab::new()?;
+        let ([node], outside) = (lab.hosts(&["cp-1"])?, Outside::start(&lab)?);
+        outside.push(&["pod"])?;
+        record_commands(&node)?;
+        node.run(
+            r#"printf '#!/bin/sh\ntouch /run/other-runc-ran\nexec /usr/sbin/runc "$@"\n' >/usr/local/bin/other-runc
+               chmod 755 /usr/local/bin/other-runc"#,
+        )?;
+        let found = node.run("cat /etc/containerd/config.toml")?;
+        let mut scene = Scene::on_hosts(&lab, Cli::Terraform, &node, &[])?;
+        let log = scene.trace();
+        let registry = json!({ "ca_certificate": outside.ca(), "username": "robot" });
+        scene.set("builtin_network", false)?.set("proxy", json!({ "https": SQUID_URL }))?;
+        scene.set("runtime.registries", json!({ Outside::REGISTRY: registry }))?.set("passwords_wo_version", "1")?;
+        scene.set("registry_passwords_wo", json!({ Outside::REGISTRY: Outside::REGISTRY_PASSWORD }))?;
+        let created = scene.set("runtime.classes.other.path", "/usr/local/bin/other-runc")?.apply().succeeds()?;
+        assert_eq!(
+            node.run(r"tr '\0' '\n' </proc/$(systemctl show -p MainPID --value containerd)/environ | grep ^NO_PROXY")?,
+            format!(
+                "NO_PROXY=localhost,127.0.0.1,10.244.0.0/16,10.96.0.0/12,.svc,.cluster.local,{},api.it.internal",
+                Lab::SUBNET
+            )
+        );
+
+        let kubectl = scene.kubectl()?;
+        let image = format!("{}/lab/busybox:pod", Outside::REGISTRY);
+        let objects = json!({ "apiVersion": "v1", "kind": "List", "items": [
+            { "apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": { "name": "other" }, "handler": "other" },
+            { "apiVersion": "v1", "kind": "Pod", "metadata": { "name": "sleeper" }, "spec": {
+                "nodeName": "cp-1", "hostNetwork": true, "runtimeClassName": "other", "automountServiceAccountToken": false,
+                "containers": [{ "name": "sleeper", "image": image, "command": ["sleep", "86399"] }],
+            } },
+        ] });
+        wait_until("the default service account", LONG, || kubectl.apply(&objects.to_string()))?;
+        let sleeper = || node.run("test -e /run/other-runc-ran; pgrep -xf 'sleep 86399'");
+        let pid = wait_until("the pod", LONG, || {
+            sleeper().with_context(|| kubectl.run(&["describe", "pod"]).unwrap_or_default())
+        })?;
+
+        let started = starts(&node)?;
+        let changed = scene.set("proxy", tinyproxy())?.apply().succeeds()?.and_says("cp-1: containerd restarted")?;
+        scene.apply().succeeds()?.and_says("No changes")?;
+        assert_eq!((starts(&node)?, sleeper()?), (started + 1, pid));
+        assert_eq!(
+            wait_until("the kubelet to reconnect", LONG, || kubectl.run(&["exec", "sleeper", "--", "cat", "/tag"]))?,
+            "pod"
+        );
+        scene
+            .set("runtime", json!({ "type": "cri-o", "version": "1.34.1" }))?
+            .set("registry_passwords_wo", Value::Null)?;
+        scene.plan().fails_with("runtime.type cannot be changed")?;
+
+        assert_no_secrets(&node, &format!("{}{}{}", fs::read_to_string(log)?, *created, *changed))?;
+        let arguments = kubectl.get(&["secret/slipway-cluster", "-n", "kube-system"])?["data"]["arguments"].clone();
+        let arguments = String::from_utf8(BASE64_STANDARD.decode(arguments.as_str().context("no arguments")?)?)?;
+        assert!(arguments.contains("robot") && !format!("{arguments}{}", scene.state()?).contains("try%P@ss"));
+
+        scene.set("runtime", Value::Null)?.destroy().succeeds()?;
+        assert_reset(&node)?;
+        assert_eq!((node.run("cat /etc/containerd/config.toml")?, leftovers(&node)?), (found, String::new()));
+        Ok(())
+    }
 
     #[test]
     fn a_runtime_moves_from_the_archive_to_dockers_repository_and_keeps_its_machine() -> Result<()> {
