@@ -182,16 +182,9 @@ impl Campaign {
             workspace.untaint(&address).succeeds()?;
         }
         let mut applied = workspace.apply();
-        let between = |start, end| Some(applied.stderr.split_once(start)?.1.split_once(end)?.0.to_owned());
-        let id =
-            applied.text().split("with the id \"").nth(1).and_then(|rest| Some(rest.split_once('"')?.0.to_owned()));
-        if let Some((address, id)) = between(
-            "
-  with ", ',',
-        )
-        .zip(id)
-        .filter(|_| applied.code == Some(1))
-        {
+        let text = applied.text();
+        let named = between(&applied.stderr, "\n  with ", ',').zip(between(&text, "with the id \"", '"'));
+        if let Some((address, id)) = named.filter(|_| applied.code == Some(1)) {
             self.tally.named += 1;
             workspace.import(address, id).succeeds()?;
             applied = workspace.apply();

@@ -47,7 +47,7 @@ pub fn host(campaign: &mut Campaign, provider: &Path) -> Result<()> {
 
 pub fn member(campaign: &mut Campaign, provider: &Path) -> Result<()> {
     let [first, second] =
-        [1, 2].map(|it| format!("{JOINED}\nforward_dns = true\nzone = \"z{it}\"\ntoken_version = {it}"));
+        [1, 2].map(|it| format!("{JOINED}\nforward_dns = true\nregion = \"r{it}\"\ntoken_version = {it}"));
     run(campaign, provider, FEDERATION, "federation_member", [&first, &second])
 }
 
