@@ -28,8 +28,8 @@ fn main() -> Result<()> {
     let variables = json!({ "name": "demo", "topology": "compact", "output_directory": "auth" });
     let mut workspace =
         site.workspace(Cli::Tofu, env::current_exe()?.with_file_name("terraform-provider-slipway"), variables)?;
-    let log = workspace.home().join("provider.log");
-    workspace.env("TF_LOG_PROVIDER", "INFO").env("TF_LOG_PATH", &log);
+    let progress = workspace.home().join("progress");
+    workspace.env("SLIPWAY_PROGRESS_FILE", &progress);
     let tofu = |title: &str, args: &[&str]| {
         println!("\n==> {title}: tofu {}", args.join(" "));
         let status = workspace.command(args).args(["-concise", "-compact-warnings"]).status()?;
@@ -38,12 +38,9 @@ fn main() -> Result<()> {
     };
 
     tofu("From nothing to a kubeconfig", &["apply", "-auto-approve"])?;
-    let logged = fs::read_to_string(&log)?;
-    let messages = logged
-        .lines()
-        .filter(|line| line.contains("slipway::openshift"))
-        .filter_map(|line| line.splitn(3, ": ").nth(1));
-    show("The progress that the provider logged", messages);
+    let steps = fs::read_to_string(&progress)?;
+    let installation = steps.lines().filter_map(|line| line.split_once(" slipway_openshift_installation"));
+    show("The installation, from the progress file", installation.map(|(_, step)| step.trim_start_matches([':', ' '])));
     show("In the cluster", site.objects()?);
     show("In Route 53", site.records()?.iter().filter(|record| !record.contains(" TXT ")));
     let files = fs::read_dir(workspace.dir().join("auth"))?.map(|entry| Ok(entry?.file_name().display().to_string()));
