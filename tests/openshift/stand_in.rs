@@ -54,7 +54,7 @@ fn it_refuses_what_the_service_refuses_and_only_a_valid_iso_gives_a_host() -> Re
     tofu.write(&(vm("expired", &stale, "") + &vm("valid", &fresh, "depends_on = [slipway_kubevirt_vm.expired]")))?;
     tofu.apply().succeeds()?;
     let inventory = wait_until("a host", LONG, || {
-        Ok(serde_json::from_value::<String>(stage.cluster()?["hosts"][0]["inventory"].take())?)
+        Ok(serde_json::from_value::<String>(stage.cluster()?["hosts"][0]["inventory"].clone())?)
     })?;
     assert!(inventory.contains("\"valid\"") && inventory.contains("02:00:00:00:00:05"), "{inventory}");
     assert_eq!(stage.cluster()?["hosts"].as_array().map(Vec::len), Some(1));
