@@ -1,12 +1,22 @@
 //! Maps each call of the wire to libvirt.
 
 use serde_json::{Value, to_value};
-use slipway_libvirt_wire::{Call, Change, Host, Object, Scope, Section};
+use slipway_libvirt_wire::{Call, Change, Failure, Host, Object, Scope, Section};
 use virt::{connect::Connect, domain::Domain, storage_pool::StoragePool, sys};
 
-use crate::{Result, connection::found, domains, objects, volumes};
+use crate::{
+    Result,
+    connection::{Connections, found},
+    domains, objects, volumes,
+};
 
-pub fn make(libvirt: &Connect, call: Call) -> Result<Value> {
+pub fn make(connections: &Connections, call: Call) -> Result<Value, Failure> {
+    let streams = matches!(call, Call::ReadTail { .. } | Call::Change(Change::Upload { .. }));
+    let work = |libvirt: &Connect| make_on(libvirt, call);
+    if streams { connections.alone(work) } else { connections.shared(work) }
+}
+
+fn make_on(libvirt: &Connect, call: Call) -> Result<Value> {
     Ok(match call {
         Call::Connect => Value::Null,
         Call::Host => to_value(Host {

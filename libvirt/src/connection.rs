@@ -1,8 +1,8 @@
-//! The one connection that all calls share, opened again when it is lost.
+//! The connections to the hypervisor, opened on first use and again when they are lost.
 
 use std::{
     error::Error,
-    sync::{Mutex, PoisonError},
+    sync::{Mutex, MutexGuard, PoisonError},
     thread,
 };
 
@@ -14,36 +14,53 @@ use crate::Result;
 const KEEPALIVE_SECONDS: i32 = 5;
 const KEEPALIVE_MISSES: u32 = 12;
 
-pub struct Connection {
+pub struct Connections {
     uri: String,
-    open: Mutex<Option<Connect>>,
+    shared: Mutex<Option<Connect>>,
+    /// Those that were opened for a stream, and carry none now.
+    spare: Mutex<Vec<Connect>>,
 }
 
-impl Connection {
+impl Connections {
     pub fn new(uri: &str) -> Result<Self> {
         virt::error::clear_error_callback();
         // Keepalives, and noticing that an idle connection was closed, need an event loop.
         event::event_register_default_impl()?;
         thread::spawn(|| while event::event_run_default_impl().is_ok() {});
-        Ok(Self { uri: uri.to_owned(), open: Mutex::default() })
+        Ok(Self { uri: uri.to_owned(), shared: Mutex::default(), spare: Mutex::default() })
     }
 
-    /// Runs `work`, and tells a refusal from a lost connection.
-    pub fn run<T>(&self, work: impl FnOnce(&Connect) -> Result<T>) -> Result<T, Failure> {
-        let libvirt = self.get().map_err(|error| failure(Fault::Unreachable, &error))?;
-        work(&libvirt)
-            .map_err(|error| failure(if is_alive(&libvirt) { Fault::Refused } else { Fault::Unreachable }, &*error))
+    /// Runs `work` on the connection that calls share.
+    pub fn shared<T>(&self, work: impl FnOnce(&Connect) -> Result<T>) -> Result<T, Failure> {
+        let libvirt = {
+            let mut shared = lock(&self.shared);
+            let libvirt = self.revive(shared.take())?;
+            shared.insert(libvirt).clone()
+        };
+        attempt(&libvirt, work)
     }
 
-    fn get(&self) -> Result<Connect, virt::error::Error> {
-        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(libvirt) = open.as_ref().filter(|libvirt| is_alive(libvirt)) {
-            return Ok(libvirt.clone());
+    /// Runs `work` on a connection that nothing else uses meanwhile, as a stream needs.
+    ///
+    /// If another call's reply is queued just as a stream finishes, libvirtd 9.0 drops that reply and confirms the
+    /// stream twice. The client library then hangs up on every call.
+    pub fn alone<T>(&self, work: impl FnOnce(&Connect) -> Result<T>) -> Result<T, Failure> {
+        let spare = lock(&self.spare).pop();
+        let libvirt = self.revive(spare)?;
+        let outcome = attempt(&libvirt, work);
+        lock(&self.spare).push(libvirt);
+        outcome
+    }
+
+    /// The `known` connection if it still works, or else a new one.
+    fn revive(&self, known: Option<Connect>) -> Result<Connect, Failure> {
+        if let Some(libvirt) = known.filter(is_alive) {
+            return Ok(libvirt);
         }
-        let libvirt = Connect::open(Some(&self.uri))?;
+        let libvirt = Connect::open(Some(&self.uri)).map_err(|error| failure(Fault::Unreachable, &error))?;
         // Drivers that run inside this process have no keepalive, and need none.
         let _ = libvirt.set_keep_alive(KEEPALIVE_SECONDS, KEEPALIVE_MISSES);
-        Ok(open.insert(libvirt).clone())
+        Ok(libvirt)
     }
 }
 
@@ -56,6 +73,15 @@ pub fn found<T>(result: Result<T, impl Into<Box<dyn Error>>>) -> Result<Option<T
             _ => Err(error),
         }
     })
+}
+
+/// Runs `work`, and tells a refusal from a lost connection.
+fn attempt<T>(libvirt: &Connect, work: impl FnOnce(&Connect) -> Result<T>) -> Result<T, Failure> {
+    work(libvirt).map_err(|error| failure(if is_alive(libvirt) { Fault::Refused } else { Fault::Unreachable }, &*error))
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn is_alive(libvirt: &Connect) -> bool {

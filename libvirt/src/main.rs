@@ -19,7 +19,7 @@ use std::{
 
 use slipway_libvirt_wire::{Failure, Fault, Reply, Request, VERSION};
 
-use connection::Connection;
+use connection::Connections;
 
 /// The result of a call, which fails in libvirt or on a local file.
 type Result<T, E = Box<dyn Error>> = std::result::Result<T, E>;
@@ -44,17 +44,17 @@ fn main() -> ExitCode {
 
 /// Answers requests until the input ends. Calls that are still under way then end with the process.
 fn serve(uri: &str) -> Result<()> {
-    let connection = Arc::new(Connection::new(uri)?);
+    let connections = Arc::new(Connections::new(uri)?);
     for line in io::stdin().lines() {
         let request = serde_json::from_str(&line?)?;
-        let connection = Arc::clone(&connection);
-        thread::spawn(move || answer(&connection, request));
+        let connections = Arc::clone(&connections);
+        thread::spawn(move || answer(&connections, request));
     }
     Ok(())
 }
 
-fn answer(connection: &Connection, Request { id, call }: Request) -> io::Result<()> {
-    let outcome = catch_unwind(AssertUnwindSafe(|| connection.run(|libvirt| calls::make(libvirt, call))))
+fn answer(connections: &Connections, Request { id, call }: Request) -> io::Result<()> {
+    let outcome = catch_unwind(AssertUnwindSafe(|| calls::make(connections, call)))
         .unwrap_or_else(|_| Err(Failure { fault: Fault::Refused, message: "slipway-libvirt panicked".into() }));
     let line = serde_json::to_string(&Reply { id, outcome })?;
     writeln!(io::stdout().lock(), "{line}")

@@ -3,9 +3,15 @@
 use std::{fs, process::Command};
 
 use anyhow::Result;
+use slipway::clients::libvirt::Libvirt;
 use slipway_lab::Run;
+use tokio::{
+    io::copy_bidirectional,
+    net::{UnixListener, UnixStream},
+    task::JoinSet,
+};
 
-use crate::rig::{Rig, assert_has, image_at, mebibytes, message, soon, vm};
+use crate::rig::{Rig, assert_has, companion, image_at, mebibytes, message, soon, vm};
 
 #[tokio::test]
 async fn an_image_is_uploaded_once_unless_its_upload_was_cut() -> Result<()> {
@@ -28,6 +34,29 @@ async fn an_image_is_uploaded_once_unless_its_upload_was_cut() -> Result<()> {
     fs::remove_file(&file)?;
     rig.site.base_image(&image, None, &soon()).await?;
     assert!(is_whole());
+    Ok(())
+}
+
+#[tokio::test]
+async fn uploads_keep_off_the_connection_of_other_calls_and_reuse_their_own() -> Result<()> {
+    let mut rig = Rig::new()?;
+    let (socket, daemon) = (rig.lab.dir().join("relay"), rig.hypervisor.path("/run/libvirt/libvirt-sock"));
+    let (relay, mut connections) = (UnixListener::bind(&socket)?, JoinSet::new());
+    rig.site.libvirt =
+        Libvirt::with_companion(&format!("qemu+unix:///system?socket={}", socket.display()), companion());
+
+    let relaying = async {
+        loop {
+            let (mut near, mut far) = (relay.accept().await?.0, UnixStream::connect(&daemon).await?);
+            connections.spawn(async move { copy_bidirectional(&mut near, &mut far).await });
+        }
+    };
+    let uploading = async {
+        rig.prepare().await?;
+        anyhow::Ok(rig.site.base_image(&rig.image(1)?, None, &soon()).await?)
+    };
+    tokio::select! { done = relaying => done, done = uploading => done }?;
+    assert_eq!(connections.len(), 2);
     Ok(())
 }
 
