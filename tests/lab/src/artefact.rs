@@ -1,7 +1,9 @@
 //! The cached programs and images that `scripts/artefact.sh` builds.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Mutex, PoisonError};
 use std::{env, fs};
 
 use anyhow::{Context, Result};
@@ -22,9 +24,15 @@ pub(crate) fn cache_dir() -> Result<PathBuf> {
 
 /// The directory of an artefact, which is built first if the cache lacks it.
 pub(crate) fn artefact(name: &str) -> Result<PathBuf> {
+    // The script takes a third as long as a run of kubectl, and each of those asks.
+    static KNOWN: Mutex<BTreeMap<String, PathBuf>> = Mutex::new(BTreeMap::new());
+    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(path) = known.get(name) {
+        return Ok(path.clone());
+    }
     let path =
         Command::new(script("artefact.sh")).arg(name).run().context("`make setup` installs what the lab needs")?;
-    Ok(path.into())
+    Ok(known.entry(name.to_owned()).or_insert(path.into()).clone())
 }
 
 /// The stand-in for Debian 13's cloud image, with containerd, [`KUBERNETES`](crate::KUBERNETES) and its images.
