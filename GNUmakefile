@@ -57,6 +57,8 @@ test: SELECTION = --filterset '$(RUNNABLE) and not $(SLOW)'
 test: ## Run the unit and acceptance tests; ARGS goes to nextest
 test-full: SELECTION = --filterset '$(RUNNABLE)' --run-ignored all
 test-full: ## The same, with the slow scenarios
+# Tests wait a quarter of their time, so one more than there are cores keeps those busy.
+test test-full: export NEXTEST_TEST_THREADS ?= $(shell expr "$$(nproc)" + 1)
 test test-full: setup
 	cargo build --locked --workspace --all-targets
 	cargo test --locked --workspace --doc
@@ -74,12 +76,12 @@ test-faults: ## Interrupt each verb of each type with each fault; SEED=1, ROUNDS
 
 demo: ## Build a two-VM cluster, show it working and destroy it; KEEP=1 leaves it up
 	@$(SETUP) vms
-	cargo build --locked --workspace
+	cargo build --locked --workspace --all-targets
 	$(AS_ROOT) $(TARGET)/debug/lab demo $(if $(filter-out 0,$(KEEP)),--keep)
 
 demo-openshift: ## Apply and destroy a compact OpenShift cluster, against a simulated installer and KubeVirt
 	@$(SETUP) test hosts
-	cargo build --locked --workspace
+	cargo build --locked --workspace --all-targets
 	$(TARGET)/debug/demo-openshift
 
 bench: $(BUILD) ## Measure the provider beside its peers, in one table; ROUNDS=3, PARTS picks some
