@@ -3,9 +3,9 @@
 
 use std::{env, fs};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde_json::json;
-use slipway_lab::{Cli, Moto};
+use slipway_lab::{Cli, Moto, Run};
 use slipway_stand_ins::{Contract, OpenShiftSite};
 
 const CAST: &str = "\
@@ -17,6 +17,8 @@ This demo installs no OpenShift and boots no VM.
               KubeVirt, CDI and the load balancer (stand-ins in tests/stand-ins); Route 53 (moto)
 
 The kubeconfig that comes out leads to that same API server, and the console's URL to nothing.";
+
+const VERDICTS: [&str; 4] = ["  # slipway_", "Apply complete", "No changes", "Destroy complete"];
 
 fn main() -> Result<()> {
     println!("{CAST}");
@@ -31,10 +33,11 @@ fn main() -> Result<()> {
     let progress = workspace.home().join("progress");
     workspace.env("SLIPWAY_PROGRESS_FILE", &progress);
     let tofu = |title: &str, args: &[&str]| {
-        println!("\n==> {title}: tofu {}", args.join(" "));
-        let status = workspace.command(args).args(["-concise", "-compact-warnings"]).status()?;
-        ensure!(status.success(), "it ended with {status}");
-        Ok(())
+        let printed = workspace.command(args).run()?;
+        // The attributes of the plans would fill a thousand lines.
+        let verdicts = printed.lines().filter(|line| VERDICTS.iter().any(|start| line.starts_with(start)));
+        show(&format!("{title}: tofu {}", args.join(" ")), verdicts.map(|line| line.trim_start_matches([' ', '#'])));
+        anyhow::Ok(())
     };
 
     tofu("From nothing to a kubeconfig", &["apply", "-auto-approve"])?;
